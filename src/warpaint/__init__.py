@@ -1,0 +1,1 @@
+"""Paint one frame, or describe it, and get the whole video in that look."""

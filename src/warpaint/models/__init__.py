@@ -1,0 +1,1 @@
+"""The models that carry a painted keyframe through a span."""
