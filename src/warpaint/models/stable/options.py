@@ -1,0 +1,120 @@
+"""What users may set when they restyle from a prompt. Imports nothing heavy."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from warpaint.errors import WarpaintError
+
+Control = Literal["canny", "depth"]
+Condition = Literal["warped", "mask", "first"]
+FlowMethod = Literal["dis", "raft"]
+FusionLayers = Literal["decoder", "all"]
+
+BASE = "stable-diffusion-v1-5/stable-diffusion-v1-5"
+CONTROLNETS = {
+    "canny": "lllyasviel/control_v11p_sd15_canny",
+    "depth": "lllyasviel/control_v11f1p_sd15_depth",
+}
+DEPTH_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
+LCM_LORA = "latent-consistency/lcm-lora-sdv1-5"
+
+_CHOICES = {"control": Control, "flow": FlowMethod, "fusion_layers": FusionLayers}
+_RANGES = {
+    "strength": (0, 1),
+    "tracked_strength": (0, 1),
+    "fusion": (0, 1),
+    "guidance_scale": (1, 50),
+    "control_scale": (0, 2),
+    "lora_scale": (-4, 4),
+}
+_COUNTS = {"interval": (1, 16), "batch": (2, 64), "size": (16, 2048)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptOptions:
+    prompt: str | None = None
+    """The result, in words, such as "a fox in snow, ink wash painting"."""
+    negative_prompt: str = ""
+    """What the result should not look like."""
+    source_prompt: str = ""
+    """The source, in words. It guides the inversion behind --fusion."""
+    model: str = BASE
+    """A model of the Stable Diffusion 1.5 family, or a checkpoint of `warpaint train`: a Hub id,
+    a folder or a safetensors file."""
+    base: str | None = None
+    """Where a single file finds the rest of its model, as a Hub id or a folder. By default, the
+    model that a checkpoint was trained from, or else Stable Diffusion 1.5."""
+    control: Control | None = None
+    """What is kept of the source's layout: its edges (the default) or its depth."""
+    controlnet: str | None = None
+    """A Hub id or a folder. By default, ControlNet 1.1 for --control."""
+    control_scale: float | None = None
+    """How firmly the layout is kept. By default 0.8, or 1 for a trained checkpoint."""
+    depth_model: str = DEPTH_MODEL
+    """The depth estimator behind --control depth: a Hub id or a folder."""
+    lora: str | None = None
+    """A style LoRA: a Hub id, a folder or a safetensors file."""
+    lora_scale: float = 1.0
+    """The weight of --lora."""
+    strength: float = 0.8
+    """How much is redrawn, from 0 to 1, in the keyframe and wherever motion reveals something."""
+    tracked_strength: float = 0.3
+    """How much stock weights redraw where the paint was tracked; never more than --strength."""
+    guidance_scale: float | None = None
+    """How firmly the prompt is followed. By default 7.5, or 1 with --fast."""
+    fast: bool = False
+    """Take 4 unguided steps with the LCM LoRA instead of 20 guided ones."""
+    size: int | None = None
+    """The model works on about this many pixels squared. By default its own size, such as 512."""
+    interval: int = 4
+    """Stable Diffusion draws one frame in this many; the others follow the source's motion."""
+    batch: int = 16
+    """Key frames drawn together, the first of them known. Fewer need less memory."""
+    flow: FlowMethod = "dis"
+    """The optical flow: DIS is fast; RAFT follows large motion, and needs torchvision."""
+    fusion: float | None = None
+    """The share of the steps, from the first, that attend to the inverted source. More keeps
+    more of the source. By default 0, or 0.5 for a trained checkpoint."""
+    fusion_layers: FusionLayers = "decoder"
+    """The U-Net's attention layers that take part in --fusion."""
+    calibration: bool = True
+    """Hold the key frames' colours to the keyframe's, allowing for changes in the source."""
+    conditions: tuple[Condition, ...] = ("warped", "mask", "first")
+    """What a trained checkpoint is shown: the warped keyframe, its occlusions, the keyframe."""
+    compile: bool | None = None
+    """Compile the networks. By default, on CUDA when the video is long enough to repay it."""
+
+    def __post_init__(self) -> None:
+        for name in ("prompt", "model", "base", "controlnet", "depth_model", "lora"):
+            if (text := getattr(self, name)) is not None and not str(text).strip():
+                raise WarpaintError(f"{name} is empty")
+        for name, kind in _CHOICES.items():
+            if (choice := getattr(self, name)) is not None:
+                _check_choice(name, choice, get_args(kind))
+        for condition in self.conditions:
+            _check_choice("conditions", condition, get_args(Condition))
+        for name, (low, high) in (_RANGES | _COUNTS).items():
+            _check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
+        if self.strength == 0:
+            raise WarpaintError("strength must be above 0, or the prompt would change nothing")
+        if self.fast and self.fusion:
+            raise WarpaintError("fusion needs an inversion, which the steps of fast do not have")
+        if self.negative_prompt and self.guidance == 1:
+            raise WarpaintError("negative_prompt has no effect unless guidance_scale is above 1")
+
+    @property
+    def guidance(self) -> float:
+        return self.guidance_scale or (1.0 if self.fast else 7.5)
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise WarpaintError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+
+
+def _check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
+    number = value if isinstance(value, int if whole else (int, float)) else math.nan
+    if value is not None and not low <= number <= high:
+        kind = "a whole number" if whole else "a number"
+        raise WarpaintError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
