@@ -1,0 +1,1 @@
+"""Optical flow, and following surfaces with it."""
