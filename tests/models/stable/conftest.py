@@ -1,0 +1,130 @@
+"""Stable Diffusion's real classes at toy width, with random weights, saved as a user's would be."""
+
+import string
+
+import numpy as np
+import pytest
+import torch
+from diffusers import (
+    AutoencoderKL,
+    ControlNetModel,
+    DDIMScheduler,
+    StableDiffusionControlNetImg2ImgPipeline,
+    UNet2DConditionModel,
+)
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+
+from warpaint.models.stable.options import PromptOptions
+from warpaint.models.stable.weights import Weights
+
+
+def wake(module):
+    """Give random values to the layers that start at zero, so that they show in the output."""
+    generator = torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for weight in module.parameters():
+            noise = torch.randn(weight.shape, generator=generator)
+            weight += 0.05 * noise * (weight == 0)
+    return module
+
+
+def toy_pipeline():
+    torch.manual_seed(0)
+    letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
+    vocabulary = {word: i for i, word in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    text = CLIPTextConfig(
+        vocab_size=len(vocabulary),
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        max_position_embeddings=12,
+        bos_token_id=52,
+        eos_token_id=53,
+    )
+    unet = UNet2DConditionModel(
+        sample_size=8,
+        block_out_channels=(8, 16),
+        layers_per_block=1,
+        down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
+        up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
+        cross_attention_dim=16,
+        attention_head_dim=2,
+        norm_num_groups=4,
+    )
+    vae = AutoencoderKL(
+        block_out_channels=(8, 8, 8),
+        down_block_types=("DownEncoderBlock2D",) * 3,
+        up_block_types=("UpDecoderBlock2D",) * 3,
+        norm_num_groups=4,
+    )
+    return StableDiffusionControlNetImg2ImgPipeline(
+        vae=vae,
+        text_encoder=CLIPTextModel(text),
+        tokenizer=CLIPTokenizer(vocab=vocabulary, merges=[], model_max_length=12),
+        unet=unet,
+        controlnet=wake(
+            ControlNetModel.from_unet(unet, conditioning_embedding_out_channels=(4, 4, 8))
+        ),
+        scheduler=DDIMScheduler(
+            beta_start=0.00085,
+            beta_end=0.012,
+            beta_schedule="scaled_linear",
+            clip_sample=False,
+            set_alpha_to_one=False,
+            steps_offset=1,
+        ),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    )
+
+
+@pytest.fixture(name="wake")
+def wake_fixture():
+    return wake
+
+
+@pytest.fixture
+def pipeline():
+    """diffusers' own pipeline, with the weights that `toy` holds."""
+    pipeline = toy_pipeline()
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A folder with the model in base/ and its ControlNet in canny/."""
+    folder, pipeline = tmp_path_factory.mktemp("toy"), toy_pipeline()
+    pipeline.controlnet.save_pretrained(folder / "canny")
+    pipeline.register_modules(controlnet=None)
+    pipeline.save_pretrained(folder / "base")
+    return folder
+
+
+@pytest.fixture
+def options(toy):
+    def build(**changes):
+        given = {"prompt": "ink", "model": str(toy / "base"), "controlnet": str(toy / "canny")}
+        return PromptOptions(**given | changes)
+
+    return build
+
+
+@pytest.fixture
+def parts(options):
+    return Weights.find(options()).load(torch.float32)
+
+
+@pytest.fixture
+def pan():
+    """Frames of a smooth texture that slides one pixel to the left each frame."""
+
+    def frames(count, height=32, width=32):
+        coarse = torch.rand(1, 3, 6, 12, generator=torch.Generator().manual_seed(0))
+        scene = torch.nn.functional.interpolate(coarse, (height, width + count), mode="bicubic")
+        scene = (scene[0].permute(1, 2, 0).clamp(0, 1) * 255).byte().numpy()
+        return [np.ascontiguousarray(scene[:, x : x + width]) for x in range(count)]
+
+    return frames
