@@ -28,7 +28,7 @@ class State:
     """Trained weights, their moving average, the optimiser and the figures so far."""
 
     def __init__(self, module: nn.Module, settings: Settings) -> None:
-        self.module, self.settings = module, settings
+        self.settings = settings
         self.named = {name: p for name, p in module.named_parameters() if p.requires_grad}
         self.weights: list[Tensor] = list(self.named.values())
         self.average = [p.detach().clone() for p in self.weights] if settings.ema else []
@@ -39,6 +39,9 @@ class State:
         device = self.weights[0].device.type
         self.scaler = torch.amp.GradScaler(device, enabled=settings.precision == "fp16")
         self.history: History = {"loss": []}
+        stored = module.state_dict().keys()
+        self.buffers = {name: b for name, b in module.named_buffers() if name in stored}
+        self.sound = [buffer.clone() for buffer in self.buffers.values()]
 
     @property
     def step(self) -> int:
@@ -57,6 +60,9 @@ class State:
                 # A young average forgets faster, or it would remember the initial weights.
                 decay = min(self.settings.ema, (1 + self.step) / (10 + self.step))
                 torch._foreach_lerp_(self.average, self.weights, 1 - decay)
+        # Running statistics change in the forward pass, so a bad step must be taken back.
+        for buffer, sound in zip(self.buffers.values(), self.sound, strict=True):
+            sound.copy_(buffer) if finite else buffer.copy_(sound)
         self.scaler.update()
         self.optimiser.zero_grad()
         for name, value in {**figures, "skipped": float(not finite)}.items():
@@ -139,12 +145,11 @@ class State:
                 tensors[key].copy_(value)
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
         self.scaler.load_state_dict(json.loads(notes["scaler"]))
+        self.sound = [buffer.clone() for buffer in self.buffers.values()]
 
     def _tensors(self) -> dict[str, Tensor]:
-        kept = self.module.state_dict().keys()
-        buffers = {name: buffer for name, buffer in self.module.named_buffers() if name in kept}
         return {
-            **{f"weights/{name}": value for name, value in {**self.named, **buffers}.items()},
+            **{f"weights/{name}": value for name, value in (self.named | self.buffers).items()},
             **{f"average/{n}": value for n, value in zip(self.named, self.average, strict=False)},
         }
 
