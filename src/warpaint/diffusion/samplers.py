@@ -28,3 +28,23 @@ def ddpm(
         fresh = torch.randn(noisy.shape, generator=generator).to(noisy)
         noisy = add_noise(clean, kept * noise + spread(kept) * fresh, after)
     return noisy
+
+
+def ddim_inversion(denoise: Denoise, clean: Tensor, signals: Sequence[float]) -> list[Tensor]:
+    """The samples that `ddim` would pass through, one for each signal, to arrive at `clean`.
+
+    `denoise` gets the sample at signal `step + 1`, where `ddim` gives it the one at `step`.
+    """
+    path = [clean]
+    for step in reversed(range(len(signals) - 1)):
+        path.append(add_noise(*denoise(path[-1], step), signals[step]))
+    return path[::-1]
+
+
+def consistency(
+    denoise: Denoise, noisy: Tensor, signals: Sequence[float], fresh_noise: Callable[[], Tensor]
+) -> Tensor:
+    """For consistency models (Luo et al. 2023): jump to the clean sample, then noise it anew."""
+    for step, signal in enumerate(signals[1:]):
+        noisy = add_noise(denoise(noisy, step).clean, fresh_noise(), signal)
+    return noisy

@@ -14,6 +14,10 @@ from diffusers import (
 )
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
+from warpaint.models.protocol import Rendered
+from warpaint.models.stable.checkpoint import Origin, save_checkpoint
+from warpaint.models.stable.load import load
+from warpaint.models.stable.network import VideoNet
 from warpaint.models.stable.options import PromptOptions
 from warpaint.models.stable.weights import Weights
 
@@ -128,3 +132,36 @@ def pan():
         return [np.ascontiguousarray(scene[:, x : x + width]) for x in range(count)]
 
     return frames
+
+
+@pytest.fixture
+def loaded(options):
+    def build(builtin=None, steps=4, seed=0, **changes):
+        device = torch.device("cpu")
+        return load(options(**changes), builtin or Adder(), steps=steps, seed=seed, device=device)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def trained(toy):
+    """A checkpoint whose temporal layers and flow channels are live."""
+    origin = Origin(base=str(toy / "base"), controlnet=str(toy / "canny"), control="canny")
+    pipeline = toy_pipeline()
+    net = wake(VideoNet(pipeline.unet, pipeline.controlnet).inflate())
+    return str(save_checkpoint(net, origin, toy / "video"))
+
+
+@pytest.fixture(autouse=True)
+def float32(monkeypatch):
+    """Parity to 1e-4 is a claim about float32, also on processors that have bfloat16."""
+    monkeypatch.setattr("warpaint.models.stable.load.fast_dtype", lambda device: torch.float32)
+
+
+class Adder:
+    """The simplest `Model`: it adds the keyframe's edit to each frame, and trusts the left half."""
+
+    def propagate(self, keyframe, frames):
+        for frame in frames:
+            image = frame.astype(int) + keyframe.painted - keyframe.source
+            yield Rendered(image.clip(0, 255).astype(np.uint8), np.float32([[1, 0]]))

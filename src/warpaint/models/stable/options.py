@@ -107,6 +107,12 @@ class PromptOptions:
     def guidance(self) -> float:
         return self.guidance_scale or (1.0 if self.fast else 7.5)
 
+    def control_weight(self, *, trained: bool) -> float:
+        return (1.0 if trained else 0.8) if self.control_scale is None else self.control_scale
+
+    def fusion_share(self, *, trained: bool) -> float:
+        return (0.5 if trained else 0.0) if self.fusion is None else self.fusion
+
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:

@@ -46,11 +46,7 @@ class Parts:
 
     @torch.no_grad()
     def embed(self, prompts: Sequence[str]) -> Tensor:
-        length = self.text_encoder.config.max_position_embeddings
-        length = min(length, self.tokenizer.model_max_length)
-        tokens = self.tokenizer(
-            [*prompts], padding="max_length", max_length=length, truncation=True
-        ).input_ids
+        tokens = self.tokenizer([*prompts], padding="max_length", truncation=True).input_ids
         return self.text_encoder(torch.tensor(tokens, device=self.text_encoder.device))[0]
 
     @torch.no_grad()

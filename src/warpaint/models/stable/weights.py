@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
+from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
 from safetensors import safe_open
 from transformers import CLIPTextModel, CLIPTokenizer
 
@@ -50,34 +50,44 @@ class Weights:
         base = Source.find(str(name))
         control = options.control or (origin.control if origin else "canny")
         controlnet = options.controlnet or (origin.controlnet if origin else CONTROLNETS[control])
-        weights = cls(
+        fitting = _check_fit(base, Source.find(str(controlnet)))
+        prediction = origin.prediction if origin else _prediction(base, file)
+        if options.fast and prediction != "epsilon":
+            raise WarpaintError(f"{options.model}: predicts v, and the LoRA of fast predicts noise")
+        return cls(
             base=base,
             base_file=file,
-            controlnet=_check_fit(base, Source.find(str(controlnet))),
+            controlnet=fitting,
             control=control,
             trained=trained,
-            prediction=origin.prediction if origin else _prediction(base, file),
+            prediction=prediction,
             tokenizer=_load_tokenizer(base),
             loras=_find_loras(options),
         )
-        if options.fast and weights.prediction != "epsilon":
-            raise WarpaintError(f"{options.model}: predicts v, and the LoRA of fast predicts noise")
-        return weights
 
     def load(self, dtype: torch.dtype, *, stock: bool = False) -> Parts:
         """On the CPU. With `stock`, the models that a trained checkpoint grew from."""
         controlnet = self.controlnet.load(ControlNetModel, "", dtype)
         unet, vae, text_encoder = self._load_base(dtype)
-        net, prediction = VideoNet(unet, controlnet), _prediction(self.base, self.base_file)
+        net = VideoNet(unet, controlnet)
         if self.trained and not stock:
             checkpoint.load_checkpoint(net.inflate(), self.trained)
-            prediction = self.prediction
-        with blaming(f"{self.base.name}/{SCHEDULER}"):
-            scheduler = ddim_table(self.base.config(SCHEDULER), prediction)
-        parts = Parts(net.eval(), vae, text_encoder, self.tokenizer, scheduler)
+        parts = Parts(net.eval(), vae, text_encoder, self.tokenizer, self.scheduler(stock=stock))
         for file, scale in self.loras.items():
             _fuse_lora(parts, file, scale)
         return parts
+
+    def scheduler(self, *, stock: bool = False) -> DDIMScheduler:
+        prediction = _prediction(self.base, self.base_file) if stock else self.prediction
+        with blaming(f"{self.base.name}/{SCHEDULER}"):
+            return ddim_table(self.base.config(SCHEDULER), prediction)
+
+    def check_length(self, name: str, prompt: str) -> None:
+        """Words that the text encoder would never read are refused, not dropped."""
+        marks = 2  # the start and the end
+        most = self.tokenizer.model_max_length - marks
+        if (count := len(self.tokenizer(prompt, verbose=False).input_ids) - marks) > most:
+            raise WarpaintError(f"{name} is {count} tokens long, and the model reads only {most}")
 
     def _load_base(self, dtype: torch.dtype) -> list[Any]:
         kinds = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
@@ -156,9 +166,17 @@ def _check_fit(base: Source, controlnet: Source) -> Source:
 
 
 def _load_tokenizer(base: Source) -> Any:
-    base.config("tokenizer/tokenizer_config.json")
+    length = min(
+        base.config("text_encoder/config.json").get("max_position_embeddings", 77),
+        base.config("tokenizer/tokenizer_config.json").get("model_max_length", 77),
+    )
     with blaming(f"{base.name}/tokenizer"):
-        return CLIPTokenizer.from_pretrained(base.folder / "tokenizer")
+        tokenizer = CLIPTokenizer.from_pretrained(
+            base.folder / "tokenizer", model_max_length=length
+        )
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):  # transformers loads that in silence
+        raise WarpaintError(f"{base.name}/tokenizer: has no vocabulary")
+    return tokenizer
 
 
 def _find_loras(options: PromptOptions) -> dict[Path, float]:

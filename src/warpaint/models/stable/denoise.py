@@ -1,0 +1,121 @@
+"""One batch of key frames, from latents to latents: inversion, fusion, guidance and sampling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from diffusers import DDIMScheduler, LCMScheduler
+from torch import Tensor
+
+from warpaint.diffusion.samplers import consistency, ddim, ddim_inversion
+from warpaint.diffusion.schedules import Estimate, Prediction, add_noise, estimate
+from warpaint.errors import WarpaintError
+from warpaint.models.stable.network import VideoNet
+
+
+@dataclass(frozen=True)
+class Steps:
+    timesteps: list[int]  # falling
+    signals: list[float]  # one for each timestep, and one for the result
+    prediction: Prediction
+    fast: bool
+
+    @classmethod
+    def plan(cls, table: DDIMScheduler, count: int, *, fast: bool = False) -> "Steps":
+        scheduler = (LCMScheduler if fast else DDIMScheduler).from_config(table.config)
+        most = scheduler.config.get("original_inference_steps") if fast else len(table) - 1
+        if not 1 <= count <= most:
+            raise WarpaintError(f"steps must be from 1 to {most} with this model, not {count}")
+        scheduler.set_timesteps(count)
+        last = 1.0 if fast else float(table.final_alpha_cumprod) ** 0.5
+        signals = [*table.alphas_cumprod[scheduler.timesteps].sqrt().tolist(), last]
+        return cls(scheduler.timesteps.tolist(), signals, table.config.prediction_type, fast)
+
+    def taken(self, strength: Tensor) -> Tensor:
+        """How many of the last steps a strength asks for: as in diffusers, but at least one."""
+        share = (strength * len(self.timesteps) + 1e-4).long()
+        return torch.where(strength > 0, share.clamp_min(1), 0)
+
+    def last(self, count: int) -> "Steps":
+        return replace(self, timesteps=self.timesteps[-count:], signals=self.signals[-count - 1 :])
+
+
+class Context(NamedTuple):
+    """All that the network is given for a clip and that stays the same from step to step."""
+
+    net: VideoNet
+    text: Tensor  # one prompt, or the negative one and the prompt
+    embedded_hint: Tensor
+    conditions: Tensor | None
+    control_scale: float
+    guidance: float = 1.0
+
+    def predict(self, noisy: Tensor, timestep: int) -> Tensor:
+        """Guided, in float32. `noisy` is (frames, channels, height, width)."""
+        predicted = self.net.predict(
+            noisy[None].to(self.text),
+            torch.full((1,), timestep, device=noisy.device),
+            self.text,
+            self.embedded_hint[None],
+            None if self.conditions is None else self.conditions[None].to(self.text),
+            self.control_scale,
+        ).float()
+        return torch.lerp(predicted[0], predicted[-1], self.guidance)
+
+
+class Fusion(NamedTuple):
+    """The source, whose keys and values replace the result's own in the first share of steps."""
+
+    context: Context
+    latents: Tensor
+    share: float
+
+
+def invert(context: Context, latents: Tensor, steps: Steps) -> list[Tensor]:
+    """The source's latents at each of the steps' signals."""
+
+    def denoise(noisy: Tensor, step: int) -> Estimate:
+        predicted = context.predict(noisy, steps.timesteps[step])
+        return estimate(predicted, noisy, steps.signals[step + 1], steps.prediction)
+
+    return ddim_inversion(denoise, latents, steps.signals)
+
+
+def redraw(
+    context: Context,
+    start: Tensor,
+    strength: Tensor,
+    steps: Steps,
+    fresh_noise: Callable[[], Tensor],
+    fusion: Fusion | None = None,
+) -> Tensor:
+    """Image to image, with a strength for each latent pixel, from 0 (kept) to 1 (drawn anew).
+
+    A pixel is held to the noised start until only as many steps remain as its strength asks for.
+    """
+    taken = steps.taken(strength)
+    if (count := int(taken.max())) == 0:
+        return start
+    steps, noise, batch = steps.last(count), fresh_noise(), context.net.batch
+    fused = round(fusion.share * count) if fusion else 0
+    # Only latents are kept. The keys and values of all steps would outweigh the networks.
+    source_path = invert(fusion.context, fusion.latents, steps) if fusion and fused else []
+
+    def denoise(noisy: Tensor, step: int) -> Estimate:
+        signal, timestep = steps.signals[step], steps.timesteps[step]
+        noisy = torch.where(taken <= count - step, add_noise(start, noise, signal), noisy)
+        try:
+            if fusion and step < fused:
+                batch.fusion = "record"
+                fusion.context.predict(source_path[step], timestep)
+                batch.fusion = "swap"
+            return estimate(context.predict(noisy, timestep), noisy, signal, steps.prediction)
+        finally:
+            batch.fusion = None
+
+    if steps.fast:
+        drawn = consistency(denoise, start, steps.signals, fresh_noise)
+    else:
+        drawn = ddim(denoise, start, steps.signals)
+    return torch.where(taken > 0, drawn, start)

@@ -1,0 +1,64 @@
+"""The way in: options to a model that is ready to run."""
+
+from functools import cache
+
+import torch
+
+from warpaint.devices import fast_dtype
+from warpaint.errors import WarpaintError, needs_extra
+from warpaint.models.protocol import Model
+from warpaint.models.stable.options import PromptOptions
+from warpaint.motion.flow import dis_flow, raft_flow
+
+with needs_extra("stable"):
+    import peft  # noqa: F401  (diffusers would ask for it only after the download)
+
+    from warpaint.models.stable.denoise import Steps
+    from warpaint.models.stable.hints import DepthHints, Hints, canny_hints
+    from warpaint.models.stable.model import StableModel, fitting_in_memory
+    from warpaint.models.stable.tuning import Compiler, tune
+    from warpaint.models.stable.weights import Weights
+
+STEPS, FAST_STEPS = 20, 4
+
+
+def load(
+    options: PromptOptions,
+    builtin: Model,
+    *,
+    steps: int | None,
+    seed: int,
+    device: torch.device,
+    frames: int = 0,
+    hints: Hints | None = None,
+) -> StableModel:
+    """Check everything that is cheap to check, then download and load the weights.
+
+    `frames`, the video's length if known, tells whether compiling will pay. `hints` replaces
+    the ControlNet's own kind of hint.
+    """
+    if options.prompt is None:
+        raise WarpaintError("Stable Diffusion needs a prompt")
+    if steps is None:
+        steps = FAST_STEPS if options.fast else STEPS
+    weights, dtype = Weights.find(options), fast_dtype(device)
+    Steps.plan(weights.scheduler(), steps, fast=options.fast)
+    for name in ("prompt", "negative_prompt", "source_prompt"):
+        weights.check_length(name, getattr(options, name))
+    with fitting_in_memory():
+        flow = raft_flow(device) if options.flow == "raft" and weights.trained else dis_flow
+        if hints is None:
+            depth = weights.control == "depth"
+            hints = DepthHints(options.depth_model, device) if depth else canny_hints
+        parts = tune(weights.load(dtype).to(device))
+    return StableModel(
+        options=options,
+        parts=parts,
+        base=cache(lambda: tune(weights.load(dtype, stock=True))),
+        builtin=builtin,
+        hints=hints,
+        flow=flow,
+        steps=steps,
+        seed=seed,
+        compiler=Compiler(parts.net, options.compile, frames),
+    )

@@ -1,0 +1,133 @@
+import dataclasses
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from warpaint.errors import WarpaintError
+from warpaint.models.protocol import Keyframe
+from warpaint.models.stable.options import PromptOptions
+from warpaint.models.stable.tuning import compiling_pays
+
+
+@pytest.fixture(params=["stock", "trained"])
+def route(request, toy, trained):
+    return {"model": trained if request.param == "trained" else str(toy / "base")}
+
+
+def restyle(model, frames):
+    results = model.propagate(Keyframe(frames[0], 255 - frames[0]), frames[1:])
+    return np.array([result.image for result in results])
+
+
+@pytest.mark.parametrize(("count", "shape"), [(1, (32, 32)), (2, (7, 5)), (13, (45, 81))])
+def test_any_length_and_shape_comes_back_whole(loaded, route, pan, count, shape):
+    model, frames = loaded(steps=2, batch=3, **route), pan(count, *shape)
+    painted = model.paint(frames[0])
+    results = [*model.propagate(Keyframe(frames[0], painted), iter(frames[1:]))]
+    assert len(results) == count - 1
+    for image in (painted, *(result.image for result in results)):
+        assert (image.shape, image.dtype) == ((*shape, 3), np.uint8)
+    for _, confidence in results:
+        assert confidence.dtype == np.float32 and 0 <= confidence.min() <= confidence.max() <= 1
+
+
+def test_the_seed_alone_decides(loaded, route, pan):
+    model, frames = loaded(steps=2, **route), pan(6)
+    first = restyle(model, frames)
+    torch.manual_seed(123)
+    assert np.array_equal(restyle(model, frames), first)
+    model.seed = 1
+    assert not np.array_equal(restyle(model, frames), first)
+
+
+def test_only_one_batch_is_read_ahead(loaded, pan):
+    frames = pan(40)
+    unread = iter(frames[1:])
+    next(loaded(steps=1, batch=3).propagate(Keyframe(frames[0], frames[0]), unread))
+    assert len([*unread]) == 39 - 2 * 4
+
+
+def test_a_batch_starts_from_the_last_frame_of_the_one_before(loaded, pan):
+    model, frames, anchors = loaded(steps=1, batch=3, interval=1), pan(7), []
+    propagate = model.builtin.propagate
+    model.builtin.propagate = lambda key, frames: anchors.append(key) or propagate(key, frames)
+    results = restyle(model, frames)
+    assert np.array_equal([anchor.source for anchor in anchors], frames[0:6:2])
+    assert np.array_equal([anchor.painted for anchor in anchors[1:]], results[1:4:2])
+
+
+def test_a_trained_checkpoint_paints_with_its_base(loaded, trained, pan):
+    frame = pan(1)[0]
+    assert np.array_equal(loaded(model=trained).paint(frame), loaded().paint(frame))
+
+
+def test_every_setting_shows_in_the_result(loaded, route, pan):
+    model, frames = loaded(steps=3, interval=2, fusion=0.5, **route), pan(5)
+    defaults, before = model.options, restyle(model, frames)
+    changes = {
+        "prompt": "oil",
+        "negative_prompt": "dull",
+        "source_prompt": "a fox",
+        "guidance_scale": 1,
+        "control_scale": 0,
+        "fusion": 0,
+        "fusion_layers": "all",
+        "calibration": False,
+        "size": 16,
+    }
+    if model.parts.net.inflated:
+        changes |= {"conditions": ("warped", "first")}
+    else:
+        changes |= {"strength": 1, "tracked_strength": 0}
+    for name, value in changes.items():
+        model.options = dataclasses.replace(defaults, **{name: value})
+        assert not np.array_equal(restyle(model, frames), before), name
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"prompt": " "}, "prompt is empty"),
+        ({"control": "pose"}, "control must be canny or depth"),
+        ({"conditions": ("flow",)}, "conditions must be"),
+        ({"strength": 0}, "strength must be above 0"),
+        ({"strength": float("nan")}, "strength must be a number from 0 to 1"),
+        ({"batch": 2.5}, "batch must be a whole number"),
+        ({"fast": True, "fusion": 0.5}, "fusion needs an inversion"),
+        ({"fast": True, "negative_prompt": "dull"}, "negative_prompt has no effect"),
+    ],
+)
+def test_bad_options_are_named(changes, message):
+    with pytest.raises(WarpaintError, match=message):
+        PromptOptions(**changes)
+
+
+def test_options_import_no_torch():
+    code = "import sys, warpaint.models.stable.options; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_running_out_of_memory_is_one_line(loaded, pan):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    model = loaded()
+    model.unet.register_forward_pre_hook(exhaust)
+    with pytest.raises(WarpaintError, match="lower --batch"):
+        restyle(model, pan(3))
+
+
+def test_overflow_is_reported_and_not_written_as_black(loaded, pan):
+    model = loaded(steps=1)
+    model.parts.vae.decoder.conv_out.bias.fill_(torch.inf)
+    with pytest.raises(WarpaintError, match="overflowed"):
+        model.paint(pan(1)[0])
+
+
+def test_only_long_runs_on_cuda_compile():
+    assert compiling_pays(torch.device("cuda"), 3600)
+    assert not compiling_pays(torch.device("cuda"), 60)
+    assert not compiling_pays(torch.device("cpu"), 3600)
