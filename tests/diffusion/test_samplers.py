@@ -44,9 +44,8 @@ def test_ddim_maps_noise_to_the_same_quantile_of_the_data(noise):
 
 def test_inversion_finds_the_noise_behind_a_sample(noise):
     clean = MEAN + DEVIATION * noise
-    path = ddim_inversion(lambda noisy, step: ideal(noisy, step + 1), clean, SIGNALS)
-    assert len(path) == len(SIGNALS) and path[-1] is clean
-    torch.testing.assert_close(path[0], noise, atol=0.04, rtol=0)
+    found = ddim_inversion(lambda noisy, step: ideal(noisy, step + 1), clean, SIGNALS)
+    torch.testing.assert_close(found, noise, atol=0.04, rtol=0)
 
 
 def test_ddpm_draws_the_data_and_forgets_its_start(noise, generator):

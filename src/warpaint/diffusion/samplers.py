@@ -30,15 +30,13 @@ def ddpm(
     return noisy
 
 
-def ddim_inversion(denoise: Denoise, clean: Tensor, signals: Sequence[float]) -> list[Tensor]:
-    """The samples that `ddim` would pass through, one for each signal, to arrive at `clean`.
+def ddim_inversion(denoise: Denoise, clean: Tensor, signals: Sequence[float]) -> Tensor:
+    """Run `ddim` backwards, to the sample at the first signal that leads to `clean`.
 
     `denoise` gets the sample at signal `step + 1`, where `ddim` gives it the one at `step`.
     """
-    path = [clean]
-    for step in reversed(range(len(signals) - 1)):
-        path.append(add_noise(*denoise(path[-1], step), signals[step]))
-    return path[::-1]
+    last = len(signals) - 2
+    return ddim(lambda noisy, done: denoise(noisy, last - done), clean, signals[::-1])
 
 
 def consistency(

@@ -2,12 +2,14 @@
 
 import hashlib
 import shutil
+from pathlib import Path
 
 import httpx2
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
+from diffusers import StableDiffusionPipeline
 from huggingface_hub import constants
 from huggingface_hub.utils._http import default_client_factory
 from safetensors.torch import save_file
@@ -32,11 +34,12 @@ class Hub:
         repo = self.root / owner / name
         if not repo.is_dir():
             return httpx2.Response(404, headers={"X-Error-Code": "RepoNotFound"})
+        files = [self.describe(repo, file) for file in repo.rglob("*") if file.is_file()]
         if rest[:1] == ["tree"]:
-            files = [file for file in repo.rglob("*") if file.is_file()]
-            return httpx2.Response(200, json=[self.describe(repo, file) for file in files])
+            return httpx2.Response(200, json=files)
         if rest[:1] != ["resolve"]:
-            return httpx2.Response(200, json={"id": f"{owner}/{name}", "sha": COMMIT})
+            siblings = [{"rfilename": file["path"]} for file in files]
+            return httpx2.Response(200, json={"id": name, "sha": COMMIT, "siblings": siblings})
         if self.gated:
             return httpx2.Response(403, headers={"X-Error-Code": "GatedRepo"})
         file = repo.joinpath(*rest[2:])
@@ -128,4 +131,20 @@ def test_what_cannot_be_had_is_named_before_any_weights_come(hub, loaded, state,
     vars(hub).update(state)
     with pytest.raises(WarpaintError, match=message):
         loaded(**DEFAULTS | changes)
+    assert not hub.weights()
+
+
+def test_a_cache_that_diffusers_filled_serves_offline(hub, loaded, toy):
+    (hub.root / names.BASE / "README.md").write_text("which diffusers does not download")
+    StableDiffusionPipeline.download(names.BASE)
+    hub.reachable = False
+    assert loaded(model=names.BASE).unet.config.sample_size == 8
+    shutil.rmtree(next(Path(constants.HF_HUB_CACHE).glob("*/trees")))  # old clients kept no list
+    assert loaded(model=names.BASE).unet.config.sample_size == 8
+
+
+def test_a_repository_of_several_loras_is_not_downloaded(hub, loaded):
+    (hub.root / names.BASE / "second.safetensors").touch()
+    with pytest.raises(WarpaintError, match="holds 2 safetensors files"):
+        loaded(lora=names.BASE)
     assert not hub.weights()

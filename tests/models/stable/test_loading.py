@@ -225,6 +225,7 @@ def test_damage_gets_one_line(loaded, base, file, damage, message):
         ({"controlnet": "{toy}/base/unet"}, "is not a ControlNet"),
         ({"lora": "{toy}/canny"}, "is not a LoRA"),
         ({"prompt": "a very long prompt"}, "prompt is 15 tokens long, and the model reads only 10"),
+        ({"base": "{toy}/base"}, "base would have no effect"),
         ({"steps": 1000}, "steps must be from 1 to 999"),
     ],
 )
@@ -232,3 +233,16 @@ def test_wrong_names_and_settings_are_explained(loaded, toy, changes, message):
     changes = {k: v.format(toy=toy) if isinstance(v, str) else v for k, v in changes.items()}
     with pytest.raises(WarpaintError, match=message):
         loaded(**changes)
+
+
+def test_a_controlnet_named_for_depth_is_given_depth(options, toy, tmp_path):
+    named = str(shutil.copytree(toy / "canny", tmp_path / "control_sd15_Depth"))
+    assert Weights.find(options(controlnet=named)).control == "depth"
+    assert Weights.find(options(controlnet=named, control="canny")).control == "canny"
+
+
+def test_weights_in_shards_load(pipeline, loaded, base):
+    (base / UNET).unlink()
+    pipeline.unet.save_pretrained(base / "unet", max_shard_size="100KB")
+    assert len([*base.glob("unet/*.safetensors")]) > 1
+    assert torch.equal(loaded(model=str(base)).unet.conv_out.weight, pipeline.unet.conv_out.weight)

@@ -82,13 +82,13 @@ def test_paint_with_its_defaults_equals_img2img_with_its_own(pipeline, loaded, f
 def test_inversion_equals_the_inverse_scheduler(parts, frame, prediction):
     table = ddim_table(parts.scheduler.config, prediction)
     context, latents = context_of(parts, [frame] * 2, ["fox"], 1), torch.randn(2, 4, 8, 12)
-    path = invert(context, latents, Steps.plan(table, 5))
+    ours, _ = invert(context, latents, Steps.plan(table, 5))
 
     scheduler = DDIMInverseScheduler.from_config(table.config)
     scheduler.set_timesteps(5)
-    for timestep, ours in zip(scheduler.timesteps.tolist(), path[-2::-1], strict=True):
+    for timestep in scheduler.timesteps.tolist():
         latents = scheduler.step(context.predict(latents, timestep), timestep, latents).prev_sample
-        torch.testing.assert_close(ours, latents, atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours, latents, atol=1e-4, rtol=0)
 
 
 def test_the_scheduler_that_sd_ships_gives_the_usual_timesteps():
@@ -104,12 +104,9 @@ def test_fusion_swaps_in_the_sources_keys_and_values(parts, frame):
     net.choose_fusion_layers("all")
 
     def fused(noisy):
-        net.batch.fusion = "record"
-        context.predict(source, 500)
-        net.batch.fusion = "swap"
-        predicted = context._replace(text=context.text.repeat(2, 1, 1)).predict(noisy, 500)
-        net.batch.fusion = None
-        return predicted
+        _, recorded = context.predict_recording(source, 500)
+        guided = context._replace(text=context.text.repeat(2, 1, 1))
+        return guided.predict_fused(noisy, 500, recorded)
 
     torch.testing.assert_close(fused(source), context.predict(source, 500))
     # Frames meet only in keys and values, so with the source's they are blind to each other.

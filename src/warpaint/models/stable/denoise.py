@@ -13,6 +13,9 @@ from warpaint.diffusion.schedules import Estimate, Prediction, add_noise, estima
 from warpaint.errors import WarpaintError
 from warpaint.models.stable.network import VideoNet
 
+# The inputs of a step's fusing layers: half the size of the keys and values that come from them.
+Recorded = list[Tensor]
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -63,6 +66,15 @@ class Context(NamedTuple):
         ).float()
         return torch.lerp(predicted[0], predicted[-1], self.guidance)
 
+    def predict_recording(self, noisy: Tensor, timestep: int) -> tuple[Tensor, Recorded]:
+        with self.net.batch.fusing("record"):
+            return self.predict(noisy, timestep), self.net.take_recorded()
+
+    def predict_fused(self, noisy: Tensor, timestep: int, recorded: Recorded) -> Tensor:
+        self.net.give_recorded(recorded)
+        with self.net.batch.fusing("swap"):
+            return self.predict(noisy, timestep)
+
 
 class Fusion(NamedTuple):
     """The source, whose keys and values replace the result's own in the first share of steps."""
@@ -72,14 +84,20 @@ class Fusion(NamedTuple):
     share: float
 
 
-def invert(context: Context, latents: Tensor, steps: Steps) -> list[Tensor]:
-    """The source's latents at each of the steps' signals."""
+def invert(
+    context: Context, latents: Tensor, steps: Steps, fused: int = 0
+) -> tuple[Tensor, dict[int, Recorded]]:
+    """The noisy latents that lead to `latents`, and the attention of the first `fused` steps."""
+    recorded = {}
 
     def denoise(noisy: Tensor, step: int) -> Estimate:
-        predicted = context.predict(noisy, steps.timesteps[step])
+        if step < fused:
+            predicted, recorded[step] = context.predict_recording(noisy, steps.timesteps[step])
+        else:
+            predicted = context.predict(noisy, steps.timesteps[step])
         return estimate(predicted, noisy, steps.signals[step + 1], steps.prediction)
 
-    return ddim_inversion(denoise, latents, steps.signals)
+    return ddim_inversion(denoise, latents, steps.signals), recorded
 
 
 def redraw(
@@ -97,22 +115,18 @@ def redraw(
     taken = steps.taken(strength)
     if (count := int(taken.max())) == 0:
         return start
-    steps, noise, batch = steps.last(count), fresh_noise(), context.net.batch
-    fused = round(fusion.share * count) if fusion else 0
-    # Only latents are kept. The keys and values of all steps would outweigh the networks.
-    source_path = invert(fusion.context, fusion.latents, steps) if fusion and fused else []
+    steps, noise, recorded = steps.last(count), fresh_noise(), dict[int, Recorded]()
+    if fusion and (fused := round(fusion.share * count)):
+        _, recorded = invert(fusion.context, fusion.latents, steps, fused)
 
     def denoise(noisy: Tensor, step: int) -> Estimate:
         signal, timestep = steps.signals[step], steps.timesteps[step]
         noisy = torch.where(taken <= count - step, add_noise(start, noise, signal), noisy)
-        try:
-            if fusion and step < fused:
-                batch.fusion = "record"
-                fusion.context.predict(source_path[step], timestep)
-                batch.fusion = "swap"
-            return estimate(context.predict(noisy, timestep), noisy, signal, steps.prediction)
-        finally:
-            batch.fusion = None
+        if step in recorded:
+            predicted = context.predict_fused(noisy, timestep, recorded.pop(step))
+        else:
+            predicted = context.predict(noisy, timestep)
+        return estimate(predicted, noisy, signal, steps.prediction)
 
     if steps.fast:
         drawn = consistency(denoise, start, steps.signals, fresh_noise)

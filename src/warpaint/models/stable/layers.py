@@ -1,5 +1,7 @@
 """The layers that inflation adds or swaps. All see a batch of clips as (clips * frames, ...)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,6 +18,14 @@ class Batch:
     frames: int = 1
     copies: int = 1  # guidance repeats the clips, once for each prompt
     fusion: Literal["record", "swap"] | None = None
+
+    @contextmanager
+    def fusing(self, mode: Literal["record", "swap"]) -> Iterator[None]:
+        self.fusion = mode
+        try:
+            yield
+        finally:
+            self.fusion = None
 
     def one_copy(self, _module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         """With `all_copies`, the hooks for a layer that has not yet seen the prompts."""

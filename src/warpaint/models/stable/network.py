@@ -77,6 +77,20 @@ class VideoNet(nn.Module):
         for block in layers_of(self.unet, BasicTransformerBlock):
             block.attn1.processor.fuses = block in chosen
 
+    def take_recorded(self) -> list[Tensor]:
+        """What the fusing layers saw in a "record" pass, moved off the GPU."""
+        kept = [x.recorded.to("cpu", non_blocking=x.recorded.is_cuda) for x in self._fusing()]
+        for processor in self._fusing():
+            processor.recorded = None
+        return kept
+
+    def give_recorded(self, recorded: list[Tensor]) -> None:
+        """Prepare a "swap" pass."""
+        for processor, tokens in zip(self._fusing(), recorded, strict=True):
+            processor.recorded = tokens.to(
+                self.unet.device, non_blocking=self.unet.device.type == "cuda"
+            )
+
     def forward(
         self,
         noisy: Tensor,
@@ -126,6 +140,10 @@ class VideoNet(nn.Module):
             mid_block_additional_residual=middle,
         )
         return predicted.sample.unflatten(0, (-1, frames))
+
+    def _fusing(self) -> list[Any]:
+        blocks = layers_of(self.unet, BasicTransformerBlock)
+        return [block.attn1.processor for block in blocks if block.attn1.processor.fuses]
 
     def _share_layers_before_prompts(self, network: nn.Module) -> None:
         """Up to the first cross-attention, compute one half of a guided batch for both."""

@@ -46,7 +46,8 @@ class PromptOptions:
     """Where a single file finds the rest of its model, as a Hub id or a folder. By default, the
     model that a checkpoint was trained from, or else Stable Diffusion 1.5."""
     control: Control | None = None
-    """What is kept of the source's layout: its edges (the default) or its depth."""
+    """What is kept of the source's layout: its edges or its depth. By default edges, unless a
+    trained checkpoint or the ControlNet's name says depth."""
     controlnet: str | None = None
     """A Hub id or a folder. By default, ControlNet 1.1 for --control."""
     control_scale: float | None = None

@@ -9,18 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, get_cached_repo_tree, hf_hub_download, snapshot_download
+from safetensors import safe_open
 
 from warpaint.errors import WarpaintError
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 PICKLES = (".bin", ".ckpt", ".pkl", ".pt", ".pth")
+SMALL_FILES = ["*config.json", "model_index.json", "tokenizer/*", "README.md"]
+VARIANTS = {  # whole, or in shards with an index
+    None: r"(diffusion_pytorch_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?",
+    "fp16": r"(diffusion_pytorch_)?model\.(fp16(-\d+-of-\d+)?\.safetensors|.*index\.fp16\.json)",
+}
 HUB_FAILURES = {  # a subclass before its parent
     errors.GatedRepoError: "is gated: accept its terms on the Hub, then run `hf auth login`",
     errors.RepositoryNotFoundError: "is neither a file or folder here nor a model that the Hub "
     "shows you (for a private one, run `hf auth login`)",
-    errors.LocalEntryNotFoundError: "is not a file or folder here, is not fully in the Hub's "
-    "cache, and cannot be downloaded (offline, or the Hub refuses)",
+    errors.LocalEntryNotFoundError: "is not on this machine in full, and cannot be downloaded "
+    "(offline, or the Hub refuses)",
 }
 
 
@@ -50,25 +56,38 @@ def single_file(name: str) -> Path | None:
     return path if path.is_file() else None
 
 
+def names_in(file: Path) -> list[str]:
+    with blaming(file), safe_open(file, "pt") as opened:
+        return opened.keys()
+
+
 @dataclass(frozen=True)
 class Source:
     """A model's folder. From the Hub, the configs come at once and weights only when asked for."""
 
     name: str
     folder: Path
-    on_hub: bool
+    on_hub: tuple[str, ...] = ()  # the files that the Hub has for it
 
     @classmethod
     def find(cls, name: str) -> "Source":
         if single_file(name):
             raise WarpaintError(f"{name}: is a file, where a folder or a Hub id is needed")
         if (folder := Path(name).expanduser()).is_dir():
-            return cls(name, folder, on_hub=False)
+            return cls(name, folder)
         if not HUB_ID.fullmatch(name):
             raise WarpaintError(f"{name}: no such file or folder, and not a Hub id (owner/name)")
         with blaming(name):
-            small = ["*config.json", "model_index.json", "tokenizer/*", "README.md"]
-            return cls(name, Path(snapshot_download(name, allow_patterns=small)), on_hub=True)
+            try:
+                folder = Path(snapshot_download(name, allow_patterns=SMALL_FILES))
+            except errors.IncompleteSnapshotError as error:
+                # Offline, with what another program cached, which may still be enough.
+                folder = Path(error.snapshot_path)
+            try:
+                listed = get_cached_repo_tree(name, revision=folder.name)
+            except errors.CachedRepoTreeNotFoundError:  # offline, and cached by an old client
+                listed = []
+        return cls(name, folder, tuple(file.path for file in listed))
 
     def config(self, file: str) -> dict[str, Any]:
         if not (self.folder / file).is_file():
@@ -76,13 +95,27 @@ class Source:
         with blaming(f"{self.name}/{file}"):
             return dict(json.loads((self.folder / file).read_bytes()))
 
-    def files(self, *patterns: str) -> list[Path]:
-        """The files that match, downloaded if need be."""
-        if self.on_hub:
+    def files(self, part: str, pattern: str) -> list[str]:
+        """The files of a subfolder whose names match a regular expression, here or on the Hub."""
+        here = (Path(part, file.name) for file in (self.folder / part).glob("*"))
+        files = {*here, *map(Path, self.on_hub)}
+        found = (f for f in files if f.parent == Path(part) and re.fullmatch(pattern, f.name))
+        return sorted(file.as_posix() for file in found)
+
+    def fetch(self, file: str) -> Path:
+        if not (self.folder / file).exists():
             with blaming(self.name):
                 # The snapshot is named for its commit, so all files come from the same one.
-                snapshot_download(self.name, revision=self.folder.name, allow_patterns=[*patterns])
-        return sorted(file for pattern in patterns for file in self.folder.glob(pattern))
+                hf_hub_download(self.name, file, revision=self.folder.name)
+        return self.folder / file
+
+    def variants(self, part: str) -> dict[str | None, list[str]]:
+        """The files of each precision in which a subfolder has its weights."""
+        found = {variant: self.files(part, pattern) for variant, pattern in VARIANTS.items()}
+        if not any(found.values()):
+            where = f"{self.name}/{part}" if part else self.name
+            raise WarpaintError(f"{where}: has no safetensors weights, and pickles are not read")
+        return {variant: files for variant, files in found.items() if files}
 
     def load(self, kind: Any, part: str, dtype: torch.dtype) -> Any:
         """A diffusers or transformers model, from a subfolder, with none of its weights missing."""
@@ -102,19 +135,13 @@ class Source:
 
     def _fetch_weights(self, part: str, dtype: torch.dtype) -> str | None:
         """Choose the variant that is already here, or else the smallest that loses nothing."""
-        stem = f"{part}/*model" if part else "*model"
-        variants = {
-            None: [f"{stem}.safetensors", f"{stem}-*[0-9].safetensors", f"{stem}*.index.json"],
-            "fp16": [f"{stem}.fp16*.safetensors", f"{stem}*.index.fp16.json"],
-        }
-        order = ["fp16", None] if dtype == torch.float16 else [None, "fp16"]
-        order.sort(key=lambda variant: not _weights(self.folder, variants[variant]))
-        for variant in order:
-            if any(file.suffix == ".safetensors" for file in self.files(*variants[variant])):
-                return variant
-        where = f" in {part}/" if part else ""
-        raise WarpaintError(f"{self.name}: has no safetensors weights{where}; pickles are not read")
+        variants, suited = self.variants(part), "fp16" if dtype == torch.float16 else None
 
+        def merit(variant: str | None) -> tuple[bool, bool]:
+            here = all((self.folder / file).exists() for file in variants[variant])
+            return here, variant == suited
 
-def _weights(folder: Path, patterns: list[str]) -> bool:
-    return any(file.suffix == ".safetensors" for p in patterns for file in folder.glob(p))
+        best = max(variants, key=merit)
+        for file in variants[best]:
+            self.fetch(file)
+        return best

@@ -32,8 +32,9 @@ def _fold_upsampling(upsampler: Any) -> None:
     """Doubling pixels and then convolving by 3x3 is one transposed 4x4, at 4/9 of the work."""
     conv = upsampler.conv
     folded = nn.ConvTranspose2d(conv.in_channels, conv.out_channels, 4, 2, 1, device="meta")
-    taps = torch.tensor([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0.0]], device=conv.weight.device)
-    weight = torch.einsum("ay,oiyx,bx->ioab", taps, conv.weight.float(), taps)
+    kernel = conv.weight.float()
+    taps = kernel.new_tensor([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]])
+    weight = torch.einsum("ay,oiyx,bx->ioab", taps, kernel, taps)
     folded.weight, folded.bias = nn.Parameter(weight.to(conv.weight.dtype)), conv.bias
     upsampler.conv, upsampler.use_conv_transpose = folded, True
 

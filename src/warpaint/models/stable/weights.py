@@ -1,23 +1,25 @@
 """From the names that users give to loaded networks, with the cheap checks before the downloads."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
-from safetensors import safe_open
 from transformers import CLIPTextModel, CLIPTokenizer
 
 from warpaint.diffusion.schedules import Prediction
 from warpaint.errors import WarpaintError
 from warpaint.models.stable import checkpoint
+from warpaint.models.stable.loras import find_loras, fuse_lora
 from warpaint.models.stable.network import VideoNet
-from warpaint.models.stable.options import BASE, CONTROLNETS, LCM_LORA, Control, PromptOptions
+from warpaint.models.stable.options import BASE, CONTROLNETS, Control, PromptOptions
 from warpaint.models.stable.parts import Parts, ddim_table
-from warpaint.models.stable.sources import Source, blaming, single_file
+from warpaint.models.stable.sources import Source, blaming, names_in, single_file
 
 SCHEDULER = "scheduler/scheduler_config.json"
+KINDS = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
 MUST_MATCH = ("in_channels", "block_out_channels", "layers_per_block", "cross_attention_dim")
 
 
@@ -36,33 +38,35 @@ class Weights:
 
     @classmethod
     def find(cls, options: PromptOptions) -> "Weights":
-        name, trained, origin = str(options.model), None, None
-        if (file := single_file(name)) is None:
-            model = Source.find(name)
-            if not (model.folder / "unet").is_dir():
-                file = next(iter(model.files(checkpoint.FILE)), None)
-        if file and (origin := checkpoint.read_origin(file)):
-            trained, name = file, _base_of(origin, options)
-            file = single_file(name)
+        model, file = _folder_or_file(str(options.model))
+        origin = checkpoint.read_origin(file) if file else None
+        trained = file if origin else None
+        if origin:
+            model, file = _folder_or_file(_base_of(origin, options))
+        elif model and options.base:
+            raise WarpaintError(f"{options.model}: is a whole model, so base would have no effect")
         if file:
             _check_single_file(file)
-            name = BASE if trained else options.base or BASE
-        base = Source.find(str(name))
-        control = options.control or (origin.control if origin else "canny")
-        controlnet = options.controlnet or (origin.controlnet if origin else CONTROLNETS[control])
-        fitting = _check_fit(base, Source.find(str(controlnet)))
+        base = model or Source.find(BASE if origin else str(options.base or BASE))
+        control = origin.control if origin else _control(options)
+        default = origin.controlnet if origin else CONTROLNETS[control]
+        controlnet = Source.find(str(options.controlnet or default))
+        _check_fit(base, controlnet)
+        controlnet.variants("")
+        for part in () if file else KINDS:
+            base.variants(part)
         prediction = origin.prediction if origin else _prediction(base, file)
         if options.fast and prediction != "epsilon":
             raise WarpaintError(f"{options.model}: predicts v, and the LoRA of fast predicts noise")
         return cls(
             base=base,
             base_file=file,
-            controlnet=fitting,
+            controlnet=controlnet,
             control=control,
             trained=trained,
             prediction=prediction,
             tokenizer=_load_tokenizer(base),
-            loras=_find_loras(options),
+            loras=find_loras(options),
         )
 
     def load(self, dtype: torch.dtype, *, stock: bool = False) -> Parts:
@@ -74,7 +78,7 @@ class Weights:
             checkpoint.load_checkpoint(net.inflate(), self.trained)
         parts = Parts(net.eval(), vae, text_encoder, self.tokenizer, self.scheduler(stock=stock))
         for file, scale in self.loras.items():
-            _fuse_lora(parts, file, scale)
+            fuse_lora(parts, file, scale)
         return parts
 
     def scheduler(self, *, stock: bool = False) -> DDIMScheduler:
@@ -90,9 +94,8 @@ class Weights:
             raise WarpaintError(f"{name} is {count} tokens long, and the model reads only {most}")
 
     def _load_base(self, dtype: torch.dtype) -> list[Any]:
-        kinds = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
         if not self.base_file:
-            return [self.base.load(kind, part, dtype) for part, kind in kinds.items()]
+            return [self.base.load(kind, part, dtype) for part, kind in KINDS.items()]
         from diffusers import StableDiffusionPipeline
 
         with blaming(self.base_file):
@@ -104,10 +107,25 @@ class Weights:
                 feature_extractor=None,
                 requires_safety_checker=False,
             )
-        for part in kinds:
+        for part in KINDS:
             if any(weight.is_meta for weight in pipeline.components[part].parameters()):
                 raise WarpaintError(f"{self.base_file}: lacks some of the weights of its {part}")
-        return [pipeline.components[part] for part in kinds]
+        return [pipeline.components[part] for part in KINDS]
+
+
+def _folder_or_file(name: str) -> tuple[Source, None] | tuple[None, Path]:
+    if file := single_file(name):
+        return None, file
+    model = Source.find(name)
+    if model.files("", re.escape(checkpoint.FILE)):
+        return None, model.fetch(checkpoint.FILE)
+    return model, None
+
+
+def _control(options: PromptOptions) -> Control:
+    """Edges would mislead a depth ControlNet, and nothing but its name tells it apart."""
+    named_depth = "depth" in Path(options.controlnet or "").name.lower()
+    return options.control or ("depth" if named_depth else "canny")
 
 
 def _base_of(origin: checkpoint.Origin, options: PromptOptions) -> str:
@@ -123,13 +141,8 @@ def _base_of(origin: checkpoint.Origin, options: PromptOptions) -> str:
     return str(options.base or origin.base)
 
 
-def _names_in(file: Path) -> list[str]:
-    with blaming(file), safe_open(file, "pt") as opened:
-        return opened.keys()
-
-
 def _check_single_file(file: Path) -> None:
-    names = _names_in(file)
+    names = names_in(file)
     needed = {
         "U-Net": "model.diffusion_model.input_blocks.",
         "VAE": "first_stage_model.",
@@ -141,12 +154,12 @@ def _check_single_file(file: Path) -> None:
 
 
 def _prediction(base: Source, file: Path | None) -> Prediction:
-    if file and "v_pred" in _names_in(file):  # how single files mark it
+    if file and "v_pred" in names_in(file):  # how single files mark it
         return "v_prediction"
     return base.config(SCHEDULER).get("prediction_type", "epsilon")
 
 
-def _check_fit(base: Source, controlnet: Source) -> Source:
+def _check_fit(base: Source, controlnet: Source) -> None:
     unet, vae = base.config("unet/config.json"), base.config("vae/config.json")
     control = controlnet.config("config.json")
     extras = ("addition_embed_type", "class_embed_type", "encoder_hid_dim", "time_cond_proj_dim")
@@ -162,7 +175,6 @@ def _check_fit(base: Source, controlnet: Source) -> Source:
                 f"{controlnet.name}: does not fit {base.name}: "
                 f"its {key} is {control.get(key)}, not {unet.get(key)}"
             )
-    return controlnet
 
 
 def _load_tokenizer(base: Source) -> Any:
@@ -177,42 +189,3 @@ def _load_tokenizer(base: Source) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_tokens):  # transformers loads that in silence
         raise WarpaintError(f"{base.name}/tokenizer: has no vocabulary")
     return tokenizer
-
-
-def _find_loras(options: PromptOptions) -> dict[Path, float]:
-    names = [(options.lora, options.lora_scale), (LCM_LORA if options.fast else None, 1.0)]
-    return {_lora_file(str(name)): scale for name, scale in names if name}
-
-
-def _lora_file(name: str) -> Path:
-    if (file := single_file(name)) is None:
-        source = Source.find(name)
-        files = source.files("pytorch_lora_weights.safetensors") or source.files("*.safetensors")
-        if len(files) != 1:
-            raise WarpaintError(f"{name}: holds {len(files)} safetensors files; name one of them")
-        file = files[0]
-    if not any("lora" in key for key in _names_in(file)):
-        raise WarpaintError(f"{name}: is not a LoRA")
-    return file
-
-
-def _fuse_lora(parts: Parts, file: Path, scale: float) -> None:
-    """Fold a LoRA into the weights, so that it costs nothing at each step."""
-    from diffusers import StableDiffusionPipeline
-
-    pipeline = StableDiffusionPipeline(
-        vae=parts.vae,
-        text_encoder=parts.text_encoder,
-        tokenizer=parts.tokenizer,
-        unet=parts.net.unet,
-        scheduler=ddim_table({"steps_offset": 1, "clip_sample": False}),
-        safety_checker=None,
-        feature_extractor=None,
-        requires_safety_checker=False,
-    )
-    with blaming(file):
-        pipeline.load_lora_weights(str(file.parent), weight_name=file.name, use_safetensors=True)
-        if not pipeline.get_list_adapters():
-            raise WarpaintError(f"{file}: is a LoRA for another kind of model")
-        pipeline.fuse_lora(lora_scale=scale)
-        pipeline.unload_lora_weights()

@@ -1,0 +1,175 @@
+"""One guided step of U-Net and ControlNet with FlowVid's attention, beside plain diffusers.
+
+python -m benchmarks.stable_step time     # 16 frames at 512 px: minutes a step on a CPU
+python -m benchmarks.stable_step count    # operations and memory, from shapes alone
+"""
+
+import time
+import weakref
+from collections.abc import Callable
+from itertools import chain
+
+import torch
+from cyclopts import App
+from diffusers.models.attention import BasicTransformerBlock
+from diffusers.models.attention_processor import AttnProcessor2_0
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
+
+from benchmarks.stable_architecture import BUILDERS, randomised, skeleton
+from warpaint.devices import fast_dtype, pick_device
+from warpaint.models.stable.denoise import Context
+from warpaint.models.stable.network import VideoNet, layers_of
+from warpaint.models.stable.parts import Parts
+from warpaint.models.stable.tuning import Compiler, tune
+
+app = App(help=__doc__)
+TIMESTEP, GUIDANCE = 500, 7.5
+FLASH = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+
+
+class PlainAttention(AttnProcessor2_0):
+    """FlowVid's attention in the obvious way, as cross-attention to two frames."""
+
+    def __call__(self, attn, hidden_states, encoder_hidden_states=None, attention_mask=None):
+        clips = hidden_states.unflatten(0, (2, -1))
+        previous = torch.cat([clips[:, :1], clips[:, :-1]], dim=1)
+        seen = torch.cat([clips[:, :1].expand_as(clips), previous], dim=2)
+        return super().__call__(attn, hidden_states, seen.flatten(0, 1))
+
+
+def inputs(frames: int, size: int, like: Tensor) -> list[Tensor]:
+    torch.manual_seed(0)
+    shapes = (frames, 4, size // 8, size // 8), (2, 77, 768), (frames, 3, size, size)
+    return [torch.rand(shape).to(like) for shape in shapes]
+
+
+def plain_step(unet, controlnet, noisy: Tensor, text: Tensor, hint: Tensor) -> Callable[[], Tensor]:
+    for block in layers_of(unet, BasicTransformerBlock):
+        block.attn1.set_processor(PlainAttention())
+    text, hint = text.repeat_interleave(len(noisy), 0), torch.cat([hint] * 2)
+
+    def step() -> Tensor:
+        given = torch.cat([noisy] * 2), TIMESTEP, text
+        skips, middle = controlnet(*given, hint, return_dict=False)
+        added = {"down_block_additional_residuals": skips, "mid_block_additional_residual": middle}
+        return torch.lerp(*unet(*given, **added).sample.float().chunk(2), GUIDANCE)
+
+    return step
+
+
+def our_context(net: VideoNet, noisy: Tensor, text: Tensor, hint: Tensor) -> Context:
+    conditions = noisy.new_zeros(len(noisy), 9, *noisy.shape[2:]) if net.inflated else None
+    return Context(net, text, net.embed_hint(hint[None])[0], conditions, 1.0, GUIDANCE)
+
+
+def clock(device: torch.device) -> float:
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+    # One thread's own time does not count the other work on a shared machine.
+    alone = device.type == "cpu" and torch.get_num_threads() == 1
+    return time.process_time() if alone else time.perf_counter()
+
+
+@app.command(name="time")
+@torch.no_grad()
+def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str = "auto") -> None:
+    """The first call of each contender is its cold time. On CUDA, compiled blocks run too."""
+    where = pick_device(device)
+    parts = ("unet", "controlnet", "vae")
+    unet, controlnet, vae = (randomised(part, where, fast_dtype(where)) for part in parts)
+    noisy, text, hint = inputs(frames, size, unet.conv_in.weight)
+    results = []
+
+    def report(name: str, step: Callable[[], Tensor]) -> None:
+        seconds = []
+        for _ in range(rounds):
+            began, result = clock(where), step()
+            seconds.append(clock(where) - began)
+        results.append((min(seconds), result))
+        best, expected = results[0]
+        print(
+            f"{name:16} cold {seconds[0]:8.3f} s, best {min(seconds):8.3f} s, "
+            f"{best / min(seconds):.2f}x, off by {(result - expected).norm() / expected.norm():.0e}"
+        )
+
+    report("plain diffusers", plain_step(unet, controlnet, noisy, text, hint))
+    net = tune(Parts(VideoNet(unet, controlnet), vae, None, None, None)).net
+    context = our_context(net, noisy, text, hint)
+    report("warpaint", lambda: context.predict(noisy, TIMESTEP))
+    if where.type == "cuda":
+        with Compiler(net, True, 0).running(graphs=True):
+            report("compiled", lambda: context.predict(noisy, TIMESTEP))
+
+
+class LiveBytes(TorchDispatchMode):
+    """The most that tensors hold at once. A GPU's allocator and its kernels' scratch add to it."""
+
+    def __init__(self, *modules: torch.nn.Module) -> None:
+        super().__init__()
+        self.sizes: dict[int, int] = {}
+        self.peak = 0
+        self.note(chain.from_iterable(module.parameters() for module in modules))
+
+    def note(self, tensors) -> None:
+        for storage in (x.untyped_storage() for x in tensors if isinstance(x, Tensor)):
+            if id(storage) not in self.sizes:
+                self.sizes[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.sizes.pop, id(storage))
+        self.peak = max(self.peak, sum(self.sizes.values()))
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        self.note(tree_leaves(result))
+        return result
+
+
+class FusedAttention(TorchFunctionMode):
+    """Tensors without data would otherwise build the attention matrix, which no GPU does."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.nn.functional.scaled_dot_product_attention:
+            return FLASH(*args[:3])[0]
+        return function(*args, **kwargs or {})
+
+
+@app.command
+@torch.no_grad()
+def count(frames: int = 16, size: int = 512) -> None:
+    """In half precision, with the weights of all four networks counted."""
+    formulas = {FLASH: lambda query, key, value, *_, **__: sdpa_flop_count(query, key, value)}
+    networks = [skeleton(part).half() for part in BUILDERS]
+    unet, controlnet, vae, _ = networks
+    noisy, text, hint = inputs(frames, size, unet.conv_in.weight)
+    with FusedAttention():
+
+        def report(name: str, run: Callable[[], object]) -> None:
+            operations = FlopCounterMode(display=False, custom_mapping=formulas)
+            with operations, LiveBytes(*networks) as memory:
+                run()
+            tflop = operations.get_total_flops() / 1e12
+            print(f"{name:40} {tflop:5.1f} TFLOP {memory.peak / 1e9:5.1f} GB")
+
+        def fused_step(context: Context) -> None:
+            with net.batch.fusing("record"):
+                context._replace(text=text[:1]).predict(noisy, TIMESTEP)
+            with net.batch.fusing("swap"):
+                context.predict(noisy, TIMESTEP)
+
+        report("plain diffusers: guided step", plain_step(unet, controlnet, noisy, text, hint))
+        report("plain diffusers: decoding two frames", lambda: vae.decode(noisy[:2]))
+        net = VideoNet(unet, controlnet)
+        net.choose_fusion_layers("decoder")
+        tune(Parts(net, vae, None, None, None))
+        report("warpaint: decoding two frames", lambda: vae.decode(noisy[:2]))
+        for route in ("stock", "trained"):
+            context = our_context(net.inflate() if route == "trained" else net, noisy, text, hint)
+            report(f"{route}: guided step", lambda c=context: c.predict(noisy, TIMESTEP))
+            report(f"{route}: inversion and fused step", lambda c=context: fused_step(c))
+
+
+if __name__ == "__main__":
+    app()

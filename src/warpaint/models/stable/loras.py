@@ -1,0 +1,50 @@
+"""The LoRAs behind --lora and --fast."""
+
+from pathlib import Path
+
+from warpaint.errors import WarpaintError
+from warpaint.models.stable.options import LCM_LORA, PromptOptions
+from warpaint.models.stable.parts import Parts, ddim_table
+from warpaint.models.stable.sources import Source, blaming, names_in, single_file
+
+
+def find_loras(options: PromptOptions) -> dict[Path, float]:
+    names = [(options.lora, options.lora_scale), (LCM_LORA if options.fast else None, 1.0)]
+    return {_lora_file(str(name)): scale for name, scale in names if name}
+
+
+def _lora_file(name: str) -> Path:
+    if (file := single_file(name)) is None:
+        source = Source.find(name)
+        usual = source.files("", r"pytorch_lora_weights\.safetensors")
+        files = usual or source.files("", r".*\.safetensors")
+        if len(files) != 1:
+            raise WarpaintError(
+                f"{name}: holds {len(files)} safetensors files; pass the path of the one you want"
+            )
+        file = source.fetch(files[0])
+    if not any("lora" in key for key in names_in(file)):
+        raise WarpaintError(f"{name}: is not a LoRA")
+    return file
+
+
+def fuse_lora(parts: Parts, file: Path, scale: float) -> None:
+    """Fold a LoRA into the weights, so that it costs nothing at each step."""
+    from diffusers import StableDiffusionPipeline
+
+    pipeline = StableDiffusionPipeline(
+        vae=parts.vae,
+        text_encoder=parts.text_encoder,
+        tokenizer=parts.tokenizer,
+        unet=parts.net.unet,
+        scheduler=ddim_table({"steps_offset": 1, "clip_sample": False}),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    )
+    with blaming(file):
+        pipeline.load_lora_weights(str(file.parent), weight_name=file.name, use_safetensors=True)
+        if not pipeline.get_list_adapters():
+            raise WarpaintError(f"{file}: is a LoRA for another kind of model")
+        pipeline.fuse_lora(lora_scale=scale)
+        pipeline.unload_lora_weights()

@@ -1,0 +1,22 @@
+"""Stable Diffusion 1.5 at its real size, on tensors that have shapes and no data."""
+
+import torch
+
+from benchmarks.stable_architecture import BUILDERS, skeleton
+from benchmarks.stable_step import FusedAttention, LiveBytes, inputs, our_context
+from warpaint.models.stable.network import VideoNet
+
+
+def test_the_papers_batch_fits_in_8_gb_with_room_to_spare():
+    networks = {part: skeleton(part).half() for part in BUILDERS}
+    assert {part: net.num_parameters() for part, net in networks.items()} == {
+        "unet": 859_520_964,
+        "controlnet": 361_279_120,
+        "vae": 83_653_863,
+        "text_encoder": 123_060_480,
+    }
+    net = VideoNet(networks["unet"], networks["controlnet"]).inflate()
+    noisy, text, hint = inputs(16, 512, net.unet.conv_in.weight)
+    with torch.no_grad(), FusedAttention(), LiveBytes(net, *networks.values()) as memory:
+        assert our_context(net, noisy, text, hint).predict(noisy, 500).shape == (16, 4, 64, 64)
+    assert 4e9 < memory.peak < 6.5e9
