@@ -115,6 +115,23 @@ def test_a_compiled_unet_can_be_patched_and_restored(build):
     assert call(compiled).equal(whole)
 
 
+def test_repeated_blocks_share_their_compiled_code(build):
+    model, call = build("pixart")
+    model.transformer_blocks.extend(copy.deepcopy(model.transformer_blocks))
+    tome.apply_patch(model)
+    expected, graphs = call(), []
+    torch.compiler.reset()
+
+    def record(graph, _inputs):
+        graphs.append(graph)
+        return graph
+
+    for block in model.transformer_blocks:
+        block.compile(fullgraph=True, backend=record)
+    assert_close(call(), expected)
+    assert 1 <= len(graphs) <= 2  # of four blocks; the first one's input has other strides
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("mode", ["keys", "tokens"])
 def test_replays_as_a_cuda_graph(build, mode):
@@ -324,3 +341,15 @@ def test_merges_attention_to_the_first_and_previous_frame(build, frames, mode):
     whole = predict(0)
     slight, strong = ((predict(ratio) - whole).std((0, 2, 3, 4)) for ratio in (0.1, 0.5))
     assert ((slight > 0) & (slight < strong) & (strong < 0.2 * whole.std())).all()
+
+
+@torch.no_grad()
+def test_a_full_width_layer_is_merged_only_where_that_saves_time():
+    model = diffusers.Transformer2DModel(8, 40, in_channels=32)
+    small, large = torch.randn(1, 32, 16, 16), torch.randn(1, 32, 32, 32)
+    whole = model(small, return_dict=False)[0], model(large, return_dict=False)[0]
+    tome.apply_patch(model)
+    with pytest.warns(UserWarning, match="256 tokens are left whole"):
+        assert model(small, return_dict=False)[0].equal(whole[0])
+    assert not model(large, return_dict=False)[0].equal(whole[1])
+    assert not tome.apply_patch(model, mode="keys")(small, return_dict=False)[0].equal(whole[0])

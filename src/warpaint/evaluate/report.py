@@ -6,12 +6,13 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import PIL.Image
 
-from warpaint.errors import needs_extra
+from warpaint.errors import WarpaintError, needs_extra
 from warpaint.staging import staged
 
 if TYPE_CHECKING:
@@ -70,6 +71,18 @@ def new_figure(width: float = 7, height: float = 4) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def check_report(folder: Path, *, overwrite: bool = False) -> None:
+    """Raise now what `write_report` would raise after the slow work."""
+    with needs_extra("study"):
+        for library in ("jinja2", "matplotlib"):
+            import_module(library)
+    if folder.exists() and not folder.is_dir():
+        raise WarpaintError(f"{folder}: is a file, and a report needs a folder")
+    for path in (folder / "report.html", folder / "report.json"):
+        if path.exists() and not overwrite:
+            raise WarpaintError(f"{path}: already exists; pass --overwrite to replace it")
+
+
 def write_report(
     folder: Path,
     title: str,
@@ -85,7 +98,7 @@ def write_report(
     with needs_extra("study"):
         from jinja2 import Environment
     pages = Environment(autoescape=True, trim_blocks=True)
-    pages.filters.update(picture=_picture, plot=_plot, readable=_readable)
+    pages.filters.update(picture=_picture, plot=_plot, readable=readable)
     page = pages.from_string(_PAGE).render(title=title, sections=sections)
     strict = json.loads(json.dumps(data), parse_constant=lambda _: None)
     with (
@@ -97,12 +110,13 @@ def write_report(
     return folder / "report.html"
 
 
-def _readable(cell: Any) -> Any:
+def readable(cell: Any) -> str:
+    """A table's cell as text, with about four significant digits."""
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "n/a"
     if isinstance(cell, float):
         return f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.4g}"
-    return cell
+    return str(cell)
 
 
 def _picture(image: "Image") -> str:

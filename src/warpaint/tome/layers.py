@@ -24,7 +24,10 @@ from warpaint.tome.steps import Arguments, Steps
 Text = Literal["none", "first", "last"]
 
 _UNFUSED = ("AttnProcessor", "SlicedAttnProcessor", "XFormersAttnProcessor")
-_FEWEST_ON_CUDA = 8192  # below it, a GPU spends longer launching kernels than merging can save
+# Merging costs each query about as much as attending to this many keys. The GPU's figure, which
+# kernel launches set, is an estimate.
+_COST_ON_CPU, _COST_ON_GPU = 512, 6144
+_TOY_WIDTH = 256  # narrower models serve to test and study merging, so they are always merged
 
 # Checkpointing reruns a block after other calls, of other sizes, may have passed through it.
 _CALL_OF_INPUT = WeakIdKeyDictionary()
@@ -81,12 +84,12 @@ class Block:
             targets = tokens.destinations(self.grid, (options.sy, options.sx), seed)
             self.kept = max(count - int(count * self.ratio), targets.shape[0])
             self.places = self._remember(lambda: tokens.match(hidden, targets, self.kept))
-        elif options.mode == "auto" and hidden.is_cuda and count < _FEWEST_ON_CUDA:
+        elif options.mode == "auto" and not _pays(hidden, self.ratio):
             self.ratio = 0
             if not torch.compiler.is_compiling():
                 warnings.warn(
-                    f"layers of under {_FEWEST_ON_CUDA} tokens are left whole, as merging them is "
-                    "unlikely to pay on a GPU; pass mode='keys' to merge them anyway",
+                    f"layers of {count} tokens are left whole, as merging them at this ratio would "
+                    "not save time here; pass mode='keys' to merge them anyway",
                     stacklevel=1,
                 )
 
@@ -122,7 +125,7 @@ class Block:
         frames = self.options.frames
         if query.shape[0] % frames:
             raise WarpaintError(f"frames={frames} does not divide the batch of {query.shape[0]}")
-        merged = partial(
+        merged: Callable[..., Tensor] = partial(
             keys.attend,
             curve=self.grid.curve,
             ratio=self.ratio,
@@ -173,9 +176,9 @@ class Layer:
         self.inner = vars(module).get("forward")  # another library's wrapper, such as offloading
         self.block: Block | None = block
         self.text = text
-        module.forward = self
+        module.forward = self.run  # a method: compiled code would be tied to a callable object
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def run(self, *args: Any, **kwargs: Any) -> Any:
         layer = self.inner or partial(self.own, self.module)
         if self.block is None:
             return layer(*args, **kwargs)
@@ -183,7 +186,7 @@ class Layer:
 
     def remove(self) -> None:
         self.block = None  # if it was wrapped in turn, it has to stay, but does nothing
-        if vars(self.module).get("forward") is self:
+        if vars(self.module).get("forward") == self.run:
             del self.module.forward
             if self.inner is not None:
                 self.module.forward = self.inner
@@ -221,3 +224,10 @@ class _Interception(TorchFunctionMode):
 def _unfused(block: nn.Module) -> bool:
     attention = getattr(block, "attn1", None)
     return attention is not None and type(attention.processor).__name__ in _UNFUSED
+
+
+def _pays(hidden: Tensor, ratio: float) -> bool:
+    saved = hidden.shape[1] * (1 - keys.kept_share(ratio))
+    return hidden.shape[2] < _TOY_WIDTH or saved >= (
+        _COST_ON_CPU if hidden.is_cpu else _COST_ON_GPU
+    )

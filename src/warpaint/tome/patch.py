@@ -185,8 +185,8 @@ def _transformers(model: object) -> Iterator[tuple[nn.Module, nn.Module, int]]:
     modules = _modules(model)
     homes: dict[nn.Module, tuple[nn.Module, int]] = {}
     for network in modules:
-        parts = dict(network.named_children())
-        down, up = (list(parts.get(name, [])) for name in ("down_blocks", "up_blocks"))  # type: ignore[arg-type]
+        parts: dict[str, Any] = dict(network.named_children())
+        down, up = (list(parts.get(name, [])) for name in ("down_blocks", "up_blocks"))
         depths = [*enumerate(down), *enumerate(reversed(up))]
         if down and "mid_block" in parts:
             depths.append((len(down) - 1, parts["mid_block"]))
