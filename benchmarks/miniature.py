@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -17,15 +16,36 @@ from diffusers import AutoencoderKL, StableDiffusionPipeline
 from torch import Tensor, nn
 
 from benchmarks import miniature_networks as networks
-from benchmarks.miniature_clips import LOOKS, SIZE, Scene
+from benchmarks.miniature_clips import LOOKS, SIZE, Scene, write_clip
 from warpaint.diffusion.loop import Settings, train
 from warpaint.diffusion.schedules import add_noise, signals_from_betas
 from warpaint.images import to_tensor
+from warpaint.models.stable.checkpoint import Origin, save_checkpoint
+from warpaint.models.stable.hints import canny_hints
+from warpaint.models.stable.options import PromptOptions
+from warpaint.models.stable.weights import Weights
+from warpaint.training.recipe import Recipe
+from warpaint.training.stable import train_stable
 
-STILLS = 6000
+STILLS, CLIPS = 6000, 1200
 BATCH = 12
 RECIPE = Settings(
     steps=1, learning_rate=2e-3, warmup=100, cooldown=0.5, betas=(0.9, 0.98), save_every=500
+)
+VIDEO = Recipe(
+    frames=4,
+    intervals=(1, 2, 4),
+    condition_dropout=0.25,
+    steps=3000,
+    batches=1,
+    clips=3,
+    learning_rate=1e-3,
+    warmup=30,
+    cooldown=0.6,
+    ema=0.99,
+    gradient_checkpointing=False,
+    save_every=100,
+    validate_every=500,
 )
 
 
@@ -102,7 +122,7 @@ class NoiseObjective:
         noisy = add_noise(clean, noise, signal)
         down = middle = None
         if self.controlnet:
-            hints = (to_tensor(np.stack([self._hint(index, rng) for index in chosen])) + 1) / 2
+            hints = torch.cat([self._hint(index, rng) for index in chosen])
             down, middle = self.controlnet(noisy, timesteps, text, hints, return_dict=False)
         predicted = self.pipe.unet(
             noisy,
@@ -118,11 +138,11 @@ class NoiseObjective:
         words = [word for word in scene.look.caption.split() if rng.random() > 0.05]
         return " ".join(words) if rng.random() > 0.1 else ""
 
-    def _hint(self, index: int, rng: np.random.Generator) -> np.ndarray:
+    def _hint(self, index: int, rng: np.random.Generator) -> Tensor:
         """One ControlNet reads both kinds, so that comparing them compares nothing else."""
         if rng.random() < 0.5:
-            return Scene(index).depth(0)
-        return cv2.Canny(self.images[index], 100, 200)[..., None].repeat(3, -1)
+            return (to_tensor(Scene(index).depth(0)) + 1) / 2
+        return canny_hints([self.images[index]])
 
 
 def train_base(folder: Path) -> None:
@@ -155,7 +175,27 @@ def train_controlnet(folder: Path) -> None:
     controlnet.half().save_pretrained(folder / "controlnet")
 
 
-STAGES = {"vae": train_vae, "base": train_base, "controlnet": train_controlnet}
+def write_clips(folder: Path) -> None:
+    """Every second clip brings its true depth as its hint; training finds the others' edges."""
+    for seed in range(CLIPS):
+        write_clip(folder / "runs/clips", Scene(seed), f"{seed:04}", depth=seed % 2 == 1)
+
+
+def train_video(folder: Path) -> None:
+    recipe = replace(VIDEO, model=str(folder / "base"), controlnet=str(folder / "controlnet"))
+    train_stable(folder / "runs/clips", folder / "runs/video", recipe, device="cpu", progress=True)
+    trained = Weights.find(PromptOptions(model=str(folder / "runs/video"))).load(torch.float32)
+    origin = Origin(base=recipe.model, controlnet=str(folder / "controlnet"), control="canny")
+    save_checkpoint(trained.net, origin, folder / "video", torch.float16)
+
+
+STAGES = {
+    "vae": train_vae,
+    "base": train_base,
+    "controlnet": train_controlnet,
+    "clips": write_clips,
+    "video": train_video,
+}
 
 
 def main(folder: str, *stages: str) -> None:

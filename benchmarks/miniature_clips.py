@@ -4,9 +4,12 @@ A scene can be drawn in any look, which gives restyling a ground truth. A captio
 shape's shade, its pattern's place and the ground's blotches open: only a keyframe tells those.
 """
 
+from collections.abc import Iterable
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 
 SIZE = 64
@@ -68,7 +71,7 @@ class Scene:
         blotches = sum(np.sin((ground * wave).real + phase) for wave, phase in waves)
         image = np.float32(GROUNDS[look.ground]) + 11 * blotches[..., None]
         for shape in range(self.count):
-            local, inside = self._place(shape, time)
+            local, inside = self.place(shape, time)
             ink = np.zeros_like(inside)
             if look.style == "striped":
                 ink = (0.5 + 1.2 * np.sin(0.5 * local.real + self.phases[shape, 3])).clip(0, 1)
@@ -82,7 +85,7 @@ class Scene:
         """What each pixel shows: 0 for the ground, and higher numbers for nearer shapes."""
         layers = np.zeros((SIZE, SIZE), np.uint8)
         for shape in range(self.count):
-            layers[self._place(shape, time)[1] > 0] = shape + 1
+            layers[self.place(shape, time)[1] > 0] = shape + 1
         return layers
 
     def depth(self, time: float) -> np.ndarray:
@@ -97,7 +100,7 @@ class Scene:
         for shape in range(self.count):
             centre, turn = self._pose(shape, earlier)
             origin = np.where(
-                layers == shape + 1, centre + turn * self._place(shape, time)[0], origin
+                layers == shape + 1, centre + turn * self.place(shape, time)[0], origin
             )
         xy = np.stack([origin.real, origin.imag], -1).astype(np.float32)
         x, y = xy.round().clip(0, SIZE - 1).astype(int).transpose(2, 0, 1)
@@ -109,7 +112,7 @@ class Scene:
         angle = self.phases[shape, 2] + self.spins[shape] * time
         return complex(*(SIZE / 2 + swing)), complex(np.exp(1j * angle))
 
-    def _place(self, shape: int, time: float) -> tuple[np.ndarray, np.ndarray]:
+    def place(self, shape: int, time: float) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel in the shape's own coordinates, and how far inside its edge that is."""
         centre, turn = self._pose(shape, time)
         local = (PIXELS - centre) * turn.conjugate()
@@ -118,3 +121,23 @@ class Scene:
         x, y = abs(local.real) - radius + corner, abs(local.imag) - radius + corner
         outside = np.hypot(x.clip(0), y.clip(0)) + np.maximum(x, y).clip(max=0)
         return local, corner - outside
+
+
+def write_clip(folder: Path, scene: Scene, name: str, *, depth: bool = False) -> None:
+    """Every second moment of a scene, with its caption, as `warpaint train` reads them."""
+    times = range(0, 26, 2)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.txt").write_text(scene.look.caption)
+    write_lossless(folder / f"{name}.mkv", map(scene.frame, times))
+    if depth:
+        write_lossless(folder / f"{name}.hint.mkv", map(scene.depth, times))
+
+
+def write_lossless(path: Path, frames: Iterable[np.ndarray]) -> None:
+    images = list(frames)
+    height, width = images[0].shape[:2]
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("ffv1", 24, width=width, height=height, pix_fmt="bgr0")
+        for image in images:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        file.mux(stream.encode())

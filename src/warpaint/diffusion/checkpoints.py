@@ -27,8 +27,9 @@ MAY_CHANGE = {"steps", "workers", "save_every", "validate_every"}
 class State:
     """Trained weights, their moving average, the optimiser and the figures so far."""
 
-    def __init__(self, module: nn.Module, settings: Settings) -> None:
+    def __init__(self, module: nn.Module, settings: Settings, about: Mapping[str, object]) -> None:
         self.settings = settings
+        self.choices = json.dumps({**asdict(settings), **about})
         self.named = {name: p for name, p in module.named_parameters() if p.requires_grad}
         self.weights: list[Tensor] = list(self.named.values())
         self.average = [p.detach().clone() for p in self.weights] if settings.ema else []
@@ -98,7 +99,7 @@ class State:
             tensors[f"history/{name}"] = torch.tensor(values, dtype=torch.float64)
         notes = {
             "format": FORMAT,
-            "settings": json.dumps(asdict(self.settings)),
+            "settings": self.choices,
             "scaler": json.dumps(self.scaler.state_dict()),
         }
         # Not `staged`: one fixed name lets the next save reclaim the gigabytes that a kill left.
@@ -156,9 +157,9 @@ class State:
     def _refuse_changes(self, path: Path, before: Mapping[str, object], step: int) -> None:
         if step > self.settings.steps:
             raise WarpaintError(f"{path}: is already at step {step}, past {self.settings.steps}")
-        for name, now in json.loads(json.dumps(asdict(self.settings))).items():
-            if name not in MAY_CHANGE and before[name] != now:
+        for name, now in json.loads(self.choices).items():
+            if name not in MAY_CHANGE and before.get(name) != now:
                 raise WarpaintError(
-                    f"{path}: was trained with {name} {before[name]}, not {now}; "
+                    f"{path}: was trained with {name} {before.get(name)}, not {now}; "
                     "repeat that setting, or choose another output"
                 )

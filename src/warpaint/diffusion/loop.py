@@ -33,6 +33,7 @@ __all__ = ["History", "Settings", "launched", "train"]
 Loss = Callable[[Any], Tensor | Mapping[str, Tensor | float]]
 
 PATIENCE = 50  # non-finite steps in a row; float16's loss scale needs a few dozen at worst
+LOG_EVERY = 100
 HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -56,6 +57,7 @@ def train(
     *,
     draw: Callable[[int], Any] = int,
     checkpoints: Path | None = None,
+    about: Mapping[str, object] | None = None,
     validate: Callable[[int], object] | None = None,
     accelerator: "Accelerator | None" = None,
     label: str | None = None,
@@ -67,9 +69,10 @@ def train(
     and returns a scalar, or a mapping of "loss" and other figures. Both may use torch's global
     generator, which is seeded for each batch and put back afterwards.
 
-    A run resumes from the folder `checkpoints`. `validate(step)` sees the averaged weights, which
-    the module also keeps at the end, in eval mode. `label` turns on a progress bar. Without an
-    `accelerator` the module trains where it is, and accelerate's global state is left alone.
+    A run resumes from the folder `checkpoints`, unless its settings or the plain values in `about`
+    have changed. `validate(step)` sees the averaged weights, which the module also keeps at the
+    end, in eval mode. `label` turns on a progress bar. Without an `accelerator` the module trains
+    where it is, and accelerate's global state is left alone.
     """
     objective: nn.Module = _Objective(module, loss)
     rank, processes = 0, 1
@@ -78,7 +81,7 @@ def train(
         rank, processes = accelerator.process_index, accelerator.num_processes
     turns = math.ceil(settings.batches / processes)
     settings = replace(settings, batches=turns * processes)
-    state = State(module, settings)
+    state = State(module, settings, about or {})
     if checkpoints:
         state.resume(checkpoints)
     device = state.weights[0].device
@@ -126,6 +129,8 @@ def train(
             if not bar.disable:
                 recent = state.history["loss"][-50:]
                 bar.update(task, advance=1, note=f"loss {sum(recent) / len(recent):.4f}")
+                if not bar.console.is_terminal and state.step % LOG_EVERY == 0:
+                    bar.console.print(bar.get_renderable())  # a log file shows no live bar
             if checkpoints and not failures and _due(state.step, settings.save_every, settings):
                 state.save(checkpoints)
             if validate and _due(state.step, settings.validate_every, settings):

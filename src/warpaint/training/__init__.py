@@ -1,0 +1,1 @@
+"""Training: clips and their captions, and the two video models' objectives."""
