@@ -160,7 +160,7 @@ def train_base(folder: Path) -> None:
     trained = nn.ModuleList([pipe.unet, pipe.text_encoder])
     settings = replace(RECIPE, steps=3600, ema=0.995)
     train(trained, NoiseObjective(pipe), settings, checkpoints=folder / "runs/base", label="base")
-    for network in (pipe.vae, trained):
+    for network in (pipe.vae, pipe.unet):
         network.half()
     pipe.save_pretrained(folder / "base")
 

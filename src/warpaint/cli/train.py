@@ -9,7 +9,11 @@ from cyclopts import App, Parameter
 from warpaint.diffusion.settings import Settings
 from warpaint.training.recipe import Recipe
 
-app = App(name="train", help="Train FlowVid on your own videos, or the built-in model.")
+app = App(
+    name="train",
+    help_epilogue="Example: `warpaint train videos/ -o my-model/ --light`. Run it again to resume. "
+    "For several GPUs, put `accelerate launch --multi_gpu --no_python` before it.",
+)
 
 Output = Annotated[Path, Parameter(alias="-o")]
 Flag = Annotated[bool, Parameter(negative="")]
@@ -30,11 +34,7 @@ def stable(
     device: Device = "auto",
     overwrite: Flag = False,
 ) -> None:
-    """Train FlowVid on Stable Diffusion, by the paper's recipe. Run it again to resume.
-
-    Example: `warpaint train videos/ -o my-model/ --light`
-
-    On several GPUs: `accelerate launch --multi_gpu --no_python warpaint train videos/ -o my-model/`
+    """Train FlowVid on Stable Diffusion, by the paper's recipe.
 
     Args:
         videos: A folder of videos, each with a caption in NAME.txt or in metadata.csv.
@@ -69,7 +69,7 @@ class BuiltinSettings(Settings):
 BUILTIN = BuiltinSettings()
 
 
-@app.command
+@app.command(help_epilogue="")
 def builtin(
     *,
     output: Output,
