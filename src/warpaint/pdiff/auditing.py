@@ -184,4 +184,7 @@ def _checkpoints_of(generator: Generator, source: Source, names: list[str]) -> C
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
             raise WarpaintError(f"{name} differs between the generator and these checkpoints")
+    _, columns, block = next(checkpoints.blocks())
+    if not torch.allclose(block.mean(0), generator.basis.mean[columns], atol=1e-4):
+        raise WarpaintError("the generator was not fitted on these checkpoints: their soups differ")
     return checkpoints

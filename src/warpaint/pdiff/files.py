@@ -26,6 +26,9 @@ STEMS = (
 )
 WRAPPERS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module")
 ADAPTER_CONFIG = "adapter_config.json"
+DIFFUSERS_CONFIG = "lora_adapter_metadata"
+PEFT_PREFIX = "base_model.model."
+UNET_BLOCKS = tuple(PEFT_PREFIX + block for block in ("down_blocks.", "mid_block.", "up_blocks."))
 GENERATOR_FORMAT = "warpaint-pdiff-"
 
 
@@ -43,15 +46,19 @@ class Packaging:
 
     def write(self, state: Mapping[str, Tensor], path: Path) -> None:
         """Write a safetensors file, or a PEFT folder."""
-        if self.adapter is not None:
-            path.mkdir()
-            (path / ADAPTER_CONFIG).write_text(json.dumps(self.adapter, indent=2), encoding="utf-8")
-            path = path / "adapter_model.safetensors"
-        write_safetensors(
-            {self.renames.get(n, n): t.clone() for n, t in state.items()},
-            path,
-            {"format": "pt", **self.metadata},
-        )
+        tensors = {self.renames.get(name, name): tensor.clone() for name, tensor in state.items()}
+        if self.adapter is None:
+            write_safetensors(tensors, path, {"format": "pt", **self.metadata})
+            return
+        path.mkdir()
+        (path / ADAPTER_CONFIG).write_text(json.dumps(self.adapter, indent=2), encoding="utf-8")
+        write_safetensors(tensors, path / "adapter_model.safetensors", {"format": "pt"})
+        if any(name.startswith(UNET_BLOCKS) for name in tensors):
+            # Diffusers' pipelines do not read PEFT's files, so a U-Net's adapter gets theirs too.
+            config = json.dumps({f"unet.{key}": value for key, value in self.adapter.items()})
+            renamed = {"unet." + n.removeprefix(PEFT_PREFIX): t for n, t in tensors.items()}
+            notes = {"format": "pt", DIFFUSERS_CONFIG: config}
+            write_safetensors(renamed, path / "pytorch_lora_weights.safetensors", notes)
 
 
 def find_checkpoints(folder: Path) -> dict[Path, Path]:
@@ -139,7 +146,7 @@ def read_packaging(path: Path) -> Packaging:
     config = path.with_name(ADAPTER_CONFIG)
     metadata = read_metadata(path) if is_safetensors(path) else {}
     # Diffusers keeps a LoRA's alpha here. Other notes, such as hashes, are untrue of a sample.
-    kept = {key: text for key, text in metadata.items() if key == "lora_adapter_metadata"}
+    kept = {key: text for key, text in metadata.items() if key == DIFFUSERS_CONFIG}
     return Packaging(read_json(config) if config.is_file() else None, metadata=kept)
 
 

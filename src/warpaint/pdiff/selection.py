@@ -76,6 +76,8 @@ def active_adapters(model: nn.Module) -> list[str]:
 
 
 def _matches(names: Collection[str], pattern: str, norms: Sequence[list[str]]) -> Iterable[str]:
+    if pattern in names:
+        return [pattern]
     if pattern == "all":
         return list(names)
     if pattern == "lora":

@@ -135,7 +135,7 @@ def _peft_packaging(model: Any, state: State) -> Packaging:
         raise WarpaintError(f"select 'lora' needs one active LoRA adapter, not {active}")
     saved = get_peft_model_state_dict(model, state, active[0], save_embedding_layers=False)
     names = {tensor.data_ptr(): name for name, tensor in state.items()}
-    prefix = "base_model.model."
+    prefix = files.PEFT_PREFIX
     renames = {names[t.data_ptr()]: prefix + key.removeprefix(prefix) for key, t in saved.items()}
     config = json.loads(json.dumps(model.peft_config[active[0]].to_dict(), default=sorted))
     return Packaging(config | {"inference_mode": True}, renames)
