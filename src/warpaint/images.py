@@ -19,3 +19,8 @@ def to_images(batch: Tensor) -> Image:
     """The inverse of `to_tensor`: (batch, height, width, 3)."""
     levels = (127.5 * batch.float() + 128).clamp_(0, 255).byte()
     return levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
+def to_field(image: Image) -> Field:
+    """An image in a tensor's range, [-1, 1], but still an array of the same shape."""
+    return image * np.float32(1 / 127.5) - 1

@@ -15,7 +15,8 @@ def staged(path: Path, *, overwrite: bool = False, inputs: Sequence[Path] = ()) 
 
     A folder's files are moved one by one into a folder that exists, so its other files survive.
     """
-    _refuse_input(path, inputs)
+    protected = {_identity(source) for source in inputs if source.exists()}
+    _refuse_input(path, protected)
     _refuse_existing(path, overwrite)
     final = path.resolve()
     home = final if final.is_dir() else final.parent
@@ -32,15 +33,21 @@ def staged(path: Path, *, overwrite: bool = False, inputs: Sequence[Path] = ()) 
         if draft.is_dir() and final.is_dir():
             moves = {file: final / file.name for file in draft.iterdir()}
         for destination in moves.values():
-            _refuse_input(destination, inputs)
+            _refuse_input(destination, protected)
         for file, destination in moves.items():
             file.replace(destination)
     finally:
         shutil.rmtree(scratch)
 
 
-def _refuse_input(path: Path, inputs: Sequence[Path]) -> None:
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of one file, be it a link or another letter case."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _refuse_input(path: Path, protected: set[tuple[int, int]]) -> None:
+    if path.exists() and _identity(path) in protected:
         raise WarpaintError(f"{path}: is also an input; choose another output")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
+from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image
 
 
@@ -16,6 +17,7 @@ class Keyframe(NamedTuple):
 class Rendered(NamedTuple):
     image: Image  # at the source's size
     confidence: Field  # 1 where paint was tracked from the keyframe, 0 where guessed; any size
+    bookmark: Bookmark | None = None  # where the model can go on after this frame
 
 
 class Model(Protocol):

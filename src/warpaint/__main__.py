@@ -1,0 +1,3 @@
+from warpaint.cli import main
+
+main()

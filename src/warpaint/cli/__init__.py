@@ -1,0 +1,31 @@
+"""The command line: thin fronts over the Python API, which import it only when they run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from warpaint.cli import restyle
+from warpaint.errors import WarpaintError
+
+app = App(
+    name="warpaint",
+    help="Paint one frame, or describe it, and get the whole video in that look.",
+    help_epilogue="Start with: warpaint demo -o demo.mp4",
+    result_action="return_none",
+)
+for rank, command in enumerate((restyle.demo, restyle.frame, restyle.restyle)):
+    app.command(command, sort_key=rank)
+for name, summary in {
+    "train": "Train Stable Diffusion as FlowVid, or the built-in model.",
+    "tome": "Study what token merging saves, and what it costs.",
+    "pdiff": "Generate a network's weights by diffusion.",
+}.items():
+    app.command(f"warpaint.cli.{name}:app", name=name, help=summary)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments)
+    except WarpaintError as error:
+        sys.exit(f"warpaint: {error}")

@@ -1,0 +1,1 @@
+"""Videos, frame folders, images and audio, as users really save them."""

@@ -1,0 +1,50 @@
+"""What the rest of the package knows of a source, be it a video or a folder of frames."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Protocol
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+
+MOST_PIXELS = 8192 * 4608
+LONGEST_SIDE = 16384
+SHORTEST_SIDE = 16
+
+
+class Clip(Protocol):
+    """Frames are upright, with square pixels, in sRGB, and counted from 0."""
+
+    path: Path
+    files: list[Path]  # all that it reads
+    width: int
+    height: int
+
+    @property
+    def times(self) -> Sequence[Fraction]:
+        """When each frame appears on the file's own clock, in seconds, and when the last ends.
+
+        The first use checks the whole source, so that damage is found before any slow work.
+        """
+        ...
+
+    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]: ...
+
+    def name(self, index: int) -> str:
+        """The stem of this frame's file in a folder of results."""
+        ...
+
+
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise WarpaintError(f"{path}: does not exist")
+    if path.is_file() and not path.stat().st_size:
+        raise WarpaintError(f"{path}: the file is empty")
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+        raise WarpaintError(f"{path}: {width}x{height} is larger than 8K, which is the limit")
+    if min(width, height) < SHORTEST_SIDE:
+        raise WarpaintError(f"{path}: {width}x{height} is under {SHORTEST_SIDE} pixels on a side")

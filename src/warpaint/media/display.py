@@ -1,0 +1,55 @@
+"""Turn a decoded frame into what a player would show."""
+
+from fractions import Fraction
+from threading import Lock
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import (
+    ColorPrimaries,
+    Colorspace,
+    ColorTrc,
+    Interpolation,
+    VideoReformatter,
+)
+
+from warpaint.images import Image
+
+UNTAGGED = 2
+HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
+WIDE_GAMUT = {ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432}
+# Without these flags the scaler takes a shortcut that darkens every frame by a level or two.
+EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
+
+class Display:
+    """Applies the pixel aspect, the colour tags, and the first frame's display matrix."""
+
+    def __init__(self, first: VideoFrame, pixel_aspect: Fraction | None) -> None:
+        self.stored = first.width, first.height
+        if pixel_aspect and pixel_aspect != 1:
+            self.stored = 2 * round(first.width * pixel_aspect / 2), first.height
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self.turned = abs(b) > abs(a)
+        self.mirrors = (c < 0, b < 0) if self.turned else (a < 0, d < 0)
+        self.width, self.height = self.stored[:: -1 if self.turned else 1]
+        self.reformatter = VideoReformatter()  # kept, since its HDR tables take a second to build
+        self.lock = Lock()
+
+    def __call__(self, frame: VideoFrame) -> Image:
+        colour: dict = {}
+        if frame.colorspace == UNTAGGED and (frame.width >= 1280 or frame.height > 576):
+            colour["src_colorspace"] = Colorspace.ITU709
+        if frame.color_trc in HDR or frame.color_primaries in WIDE_GAMUT:
+            colour |= {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
+        with self.lock:
+            rgb = self.reformatter.reformat(
+                frame, *self.stored, "rgb24", interpolation=EXACT, **colour
+            )
+        image = cv2.transpose(rgb.to_ndarray()) if self.turned else rgb.to_ndarray()
+        for axis, mirrored in zip((1, 0), self.mirrors, strict=True):
+            if mirrored:
+                image = cv2.flip(image, axis)
+        return np.ascontiguousarray(image)

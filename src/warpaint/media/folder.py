@@ -1,0 +1,72 @@
+"""A folder of numbered images as a clip."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.clip import check_size
+from warpaint.media.stills import SUFFIXES, image_size, read_image
+
+
+def pattern(stem: str) -> str:
+    """What the names in one sequence have in common."""
+    return re.sub(r"\d+", "#", stem.casefold())
+
+
+def _numbers(file: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", file.stem)]
+
+
+def sequence(folder: Path) -> list[Path]:
+    """The numbered images in order, without hidden files or a painting saved among them."""
+    groups = defaultdict(list)
+    for file in sorted(folder.iterdir()):
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and _numbers(file):
+            groups[pattern(file.stem)].append(file)
+    if not groups:
+        raise WarpaintError(f"{folder}: no images in the folder with numbered names, like 001.png")
+    files, *others = sorted(groups.values(), key=len, reverse=True)
+    if others and (len(others[0]) > 1 or len(files) == 1):
+        raise WarpaintError(
+            f"{folder}: holds several sequences, such as {files[0].name} and {others[0][0].name}"
+        )
+    files.sort(key=_numbers)
+    for first, second in pairwise(files):
+        if _numbers(first) == _numbers(second):
+            raise WarpaintError(f"{folder}: {first.name} and {second.name} are the same frame")
+    return files
+
+
+class Folder:
+    def __init__(self, path: Path, fps: Fraction) -> None:
+        self.path, self.fps, self.files = path, fps, sequence(path)
+        self.width, self.height = image_size(self.files[0])
+        check_size(self.files[0], self.width, self.height)
+
+    @cached_property
+    def times(self) -> list[Fraction]:
+        for file in self.files:
+            self._check(file, *image_size(file))
+        return [index / self.fps for index in range(len(self.files) + 1)]
+
+    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        for file in self.files[start:stop]:
+            image = read_image(file)
+            self._check(file, image.shape[1], image.shape[0])
+            yield image
+
+    def name(self, index: int) -> str:
+        return self.files[index].stem
+
+    def _check(self, file: Path, width: int, height: int) -> None:
+        if (width, height) != (self.width, self.height):
+            raise WarpaintError(
+                f"{self.path}: frames differ in size: {file.name} is {width}x{height}, "
+                f"but {self.files[0].name} is {self.width}x{self.height}"
+            )

@@ -1,0 +1,73 @@
+"""GIFs with one palette for the whole clip, since a palette for each frame would flicker."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import av.filter
+import numpy as np
+
+from warpaint.images import Image
+
+TICK = Fraction(1, 100)
+SHORTEST = 2  # ticks; browsers slow anything shorter down to ten
+
+
+def write_gif(path: Path, images: Iterable[Image], times: Sequence[Fraction]) -> None:
+    """The frames wait on disk until the palette is known."""
+    ticks = [round((time - times[0]) / TICK) for time in times]
+    shown: list[int] = []
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        counting = None
+        for tick, image in zip(ticks[:-1], images, strict=True):
+            if not shown or tick - shown[-1] >= SHORTEST:
+                frame = _frame(image, tick)
+                counting = counting or _graph("palettegen", "reserve_transparent=0", frame)
+                counting[1].push(frame)
+                np.save(spool, image)
+                shown.append(tick)
+        assert counting
+        counting[1].push(None)
+        palette = counting[0].vpull()
+        palette.pts = 0
+        # Ordered dither stays put from frame to frame; error diffusion crawls.
+        graph, pictures, palettes = _graph(
+            "paletteuse", "dither=bayer:bayer_scale=4", frame, palette
+        )
+        palettes.push(palette)
+        palettes.push(None)
+        spool.seek(0)
+        with av.open(str(path.absolute()), "w", format="gif") as output:
+            stream = output.add_stream(
+                "gif", width=frame.width, height=frame.height, time_base=TICK
+            )
+            stream.pix_fmt = "pal8"
+            for tick, end in pairwise([*shown, max(ticks[-1], shown[-1] + SHORTEST)]):
+                pictures.push(_frame(np.load(spool), tick))
+                for packet in stream.encode(graph.vpull()):
+                    packet.duration = end - tick
+                    output.mux(packet)
+
+
+def _frame(image: Image, tick: int) -> av.VideoFrame:
+    frame = av.VideoFrame.from_ndarray(image, "rgb24")
+    frame.pts, frame.time_base = tick, TICK
+    return frame
+
+
+def _graph(name: str, settings: str, *examples: av.VideoFrame) -> tuple:
+    """One filter's graph, then an input for each example."""
+    graph = av.filter.Graph()
+    node = graph.add(name, settings)
+    inputs = [
+        graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=TICK)
+        for like in examples
+    ]
+    for index, source in enumerate(inputs):
+        source.link_to(node, 0, index)
+    node.link_to(graph.add("buffersink"))
+    graph.configure()
+    return graph, *inputs

@@ -1,0 +1,118 @@
+"""Read and write single images."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageCms, ImageOps
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.clip import check_exists
+
+SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".tif", ".tiff", ".webp"}
+FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PSD", "JPEG2000", "PPM", "TGA")
+SHAPE_TOLERANCE = 0.06  # image generators round each side to a grid of their own
+
+Picture = str | Path | PIL.Image.Image | np.ndarray
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+    check_exists(path)
+    try:
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            image = PIL.Image.open(path, formats=FORMATS)
+        with image:
+            yield image
+    except (PIL.UnidentifiedImageError, IsADirectoryError) as error:
+        raise WarpaintError(f"{path}: not an image that can be read; save it as PNG") from error
+    except PIL.Image.DecompressionBombError as error:
+        raise WarpaintError(f"{path}: the image is too large") from error
+    except PermissionError as error:
+        raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
+    except (OSError, SyntaxError, ImageCms.PyCMSError) as error:
+        raise WarpaintError(f"{path}: the image is truncated or damaged") from error
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as displayed. A PNG's checksums are tested on the way."""
+    with _opened(path) as image:
+        # Asking a PNG for its EXIF would decode it, unless that came before the pixels.
+        exif = PIL.Image.Image.getexif(image)
+        turned = exif.get(ExifTags.Base.Orientation, 1) > 4 and image.format != "TIFF"
+        width, height = image.size
+        image.verify()
+    return (height, width) if turned else (width, height)
+
+
+def read_layer(picture: Picture) -> PIL.Image.Image:
+    """Upright sRGB with alpha, from a file, a Pillow image or a uint8 array."""
+    if isinstance(picture, str | Path):
+        with _opened(Path(picture)) as image:
+            return read_layer(image)
+    if isinstance(picture, np.ndarray):
+        if (
+            picture.dtype != np.uint8
+            or picture.ndim < 2
+            or picture.shape[2:] not in ((), (3,), (4,))
+        ):
+            raise WarpaintError(
+                f"an image must be uint8, (height, width, 3), not {picture.dtype}, {picture.shape}"
+            )
+        picture = PIL.Image.fromarray(picture)
+    image = ImageOps.exif_transpose(picture)
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):
+        image = PIL.Image.fromarray(cv2.convertScaleAbs(np.float32(image), alpha=1 / 257))
+    layer = image.convert("RGBA")
+    if profile:
+        embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"CMYK": "CMYK", "GRAY": "L"}.get(embedded.profile.xcolor_space.strip(), "RGB")
+        # Converting a grey image to colour often leaves its old profile behind, and vice versa.
+        if mode == {"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"):
+            alpha, srgb = layer.getchannel("A"), ImageCms.createProfile("sRGB")
+            layer = (
+                ImageCms.profileToProfile(image.convert(mode), embedded, srgb, outputMode="RGB")
+                or layer
+            )
+            layer.putalpha(alpha)
+    return layer
+
+
+def read_image(picture: Picture) -> Image:
+    """What is transparent comes out black."""
+    layer = read_layer(picture)
+    return _over(layer, PIL.Image.new("RGB", layer.size))
+
+
+def read_keyframe(picture: Picture, frame: Image) -> Image:
+    """A painting of `frame`, at its size. Where it is transparent, the frame shows through."""
+    layer, canvas = read_layer(picture), PIL.Image.fromarray(frame)
+    if abs(math.log(layer.width * canvas.height / (layer.height * canvas.width))) > SHAPE_TOLERANCE:
+        name = picture if isinstance(picture, str | Path) else "the keyframe"
+        raise WarpaintError(
+            f"{name}: its aspect ratio ({layer.width}x{layer.height}) is not the video's "
+            f"({canvas.width}x{canvas.height}); `warpaint frame` exports a frame to paint on"
+        )
+    return _over(layer.resize(canvas.size, PIL.Image.Resampling.LANCZOS), canvas)
+
+
+def _over(layer: PIL.Image.Image, canvas: PIL.Image.Image) -> Image:
+    canvas.paste(layer, mask=layer)
+    return np.array(canvas)
+
+
+def write_image(path: Path, image: Image) -> None:
+    """In the format that the suffix names, with as little loss as that allows."""
+    if path.suffix.lower() == ".png":  # several times faster than Pillow, for folders of frames
+        path.write_bytes(cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1])
+    else:
+        best = {} if "tif" in path.suffix.lower() else {"quality": 98, "lossless": True}
+        PIL.Image.fromarray(image).save(path, **best)

@@ -1,0 +1,1 @@
+"""The built-in model: a small FlowVid in pixel space, shipped inside the package."""

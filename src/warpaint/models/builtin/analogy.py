@@ -1,0 +1,159 @@
+"""Learn from one keyframe that "where the source looks like this, the edit does that"."""
+
+import itertools
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim.adam import adam
+
+from warpaint.images import Field, Image, to_field
+from warpaint.motion.fields import grey, grow, mean, shrink, soften
+
+FIT_STEPS = 400
+FIT_PIXELS = 160_000
+PIXELS_PER_STEP = 100  # a small picture would only be learned by heart in more steps
+RIDGE_PIXELS = 40_000
+BATCH = 640
+WIDTHS = (48, 24)
+RIDGE = 2e-4
+STRIP_PIXELS = 400_000  # described at once, which bounds memory at any size
+CONTEXT = 36  # rows that `describe` looks beyond a pixel
+CHUNK = 8192  # pixels whose activations stay in a CPU's cache
+
+
+def describe(image: Image) -> Field:
+    """(features, height, width): colour, its bands of detail, slopes, extremes and roughness."""
+    colour = to_field(image)
+    blurs = [colour, *(cv2.GaussianBlur(colour, (0, 0), sigma) for sigma in (0.8, 1.6))]
+    blurs += [soften(blurs[-1], 7), soften(colour, 17)]
+    planes = list(cv2.split(colour))
+    for finer, coarser in itertools.pairwise(blurs):
+        planes += cv2.split(cv2.addWeighted(finer, 4, coarser, -4, 0))
+    sharp, fine, soft, wide = (grey(blurs[level]) for level in (0, 1, 2, 4))
+    for light in (sharp, soft):
+        along_x, along_y = cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)
+        planes += [along_x, along_y, cv2.magnitude(along_x, along_y)]
+    planes += [
+        grow(sharp, 5) - sharp,
+        sharp - shrink(sharp, 5),
+        8 * mean(cv2.absdiff(sharp, soft), 9),
+        cv2.Sobel(fine, -1, 1, 1, scale=4),
+        cv2.Sobel(fine, -1, 2, 0) - cv2.Sobel(fine, -1, 0, 2),
+        2 * (mean(wide, 41) - wide),
+    ]
+    return np.stack(planes)
+
+
+def _described_strips(image: Image) -> Iterator[Tensor]:
+    """(features, pixels) of each band of rows."""
+    height, width = image.shape[:2]
+    rows = max(STRIP_PIXELS // width, 4 * CONTEXT)
+    for top in range(0, height, rows):
+        above = min(top, CONTEXT)
+        features = describe(image[top - above : top + rows + CONTEXT])
+        yield torch.from_numpy(features[:, above : above + rows]).flatten(1)
+
+
+class Analogy:
+    """A small perceptron from a pixel's description to any values, fitted to one image.
+
+    Gradient steps shape the hidden layers; ridge regression then solves for the last, which also
+    sees the description itself. So a linear edit is exact, and no steps at all still give a fit.
+    """
+
+    def __init__(self, source: Image, wanted: Field, steps: int, seed: int, device: torch.device):
+        self.device = device
+        random = torch.Generator().manual_seed(seed)
+        targets = torch.from_numpy(wanted).flatten(0, 1)
+        share = min(1, FIT_PIXELS / len(targets))
+        chosen = torch.rand(len(targets), generator=random) <= share
+        described, start = [], 0
+        for strip in _described_strips(source):
+            described.append(strip.T[chosen[start : start + strip.shape[1]]])
+            start += strip.shape[1]
+        order = torch.randperm(int(chosen.sum()), generator=random)
+        x, y = torch.cat(described)[order].to(device), targets[chosen][order].to(device)
+        self.low, self.high = (bound[:, None] for bound in x.aminmax(dim=0))
+        self.layers = _fit_hidden_layers(x, y, min(steps, len(x) // PIXELS_PER_STEP), random)
+        self.last = _robust_ridge(self._basis(x[:RIDGE_PIXELS].T), y[:RIDGE_PIXELS].T)
+
+    def __call__(self, image: Image) -> Field:
+        """(height, width, values)"""
+        chunk = CHUNK if self.device.type == "cpu" else STRIP_PIXELS
+        values = [
+            self.last @ self._basis(part)
+            for strip in _described_strips(image)
+            for part in strip.to(self.device).split(chunk, 1)
+        ]
+        return cv2.merge(torch.cat(values, 1).view(-1, *image.shape[:2]).cpu().numpy())
+
+    def _basis(self, features: Tensor) -> Tensor:
+        # Only the linear part may extrapolate: the hidden layers would invent colours.
+        hidden = features.clamp(self.low, self.high)
+        for weight, bias in self.layers:
+            hidden = F.silu(torch.addmm(bias[:, None], weight, hidden), inplace=True)
+        return torch.cat([features, hidden, torch.full_like(features[:1], 16)])
+
+
+def _fit_hidden_layers(
+    x: Tensor, y: Tensor, steps: int, random: torch.Generator
+) -> list[tuple[Tensor, Tensor]]:
+    centre, scale = x.mean(0), x.std(0, correction=0) + 0.05
+    x, y = (x - centre) / scale, y / y[:, :3].square().mean().sqrt().clamp(min=1e-3)
+    widths = (x.shape[1], *WIDTHS, y.shape[1])
+    layers = [
+        tuple(
+            ((2 * torch.rand(shape, generator=random) - 1) / inputs**0.5).to(x).requires_grad_()
+            for shape in ((outputs, inputs), (outputs,))
+        )
+        for inputs, outputs in itertools.pairwise(widths)
+    ]
+    weights = [tensor for layer in layers for tensor in layer]
+    means, squares = ([torch.zeros_like(tensor) for tensor in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    for step in range(steps):
+        start = step * BATCH % max(len(x) - BATCH, 1)  # the pixels come shuffled
+        with torch.enable_grad():
+            hidden = x[start : start + BATCH]
+            for layer in layers[:-1]:
+                hidden = F.silu(F.linear(hidden, *layer))
+            loss = F.smooth_l1_loss(
+                F.linear(hidden, *layers[-1]), y[start : start + BATCH], beta=0.2
+            )
+        # An optimiser object would import the compiler, which takes longer than this whole fit.
+        with torch.no_grad():
+            adam(
+                weights,
+                list(torch.autograd.grad(loss, weights)),
+                means,
+                squares,
+                [],
+                counts,
+                foreach=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.95,
+                weight_decay=0,
+                eps=1e-8,
+                maximize=False,
+                lr=0.02 * min(1, 2 * (1 - step / steps)),
+            )
+    (weight, bias), *others = [(weight.detach(), bias.detach()) for weight, bias in layers[:-1]]
+    return [(weight / scale, bias - weight @ (centre / scale)), *others]
+
+
+def _robust_ridge(basis: Tensor, wanted: Tensor) -> Tensor:
+    """Least squares, and again with less weight on what it missed by far, such as a signature."""
+    weight = torch.ones_like(wanted[0])
+    for _ in range(2):
+        weighted = basis * (weight / weight.sum())
+        # On the CPU, because MPS lacks float64. The ridge keeps the matrix invertible.
+        gram, moments = ((weighted @ part.T).cpu().double() for part in (basis, wanted))
+        last = torch.linalg.solve(gram + RIDGE * torch.eye(len(gram)), moments).T.float().to(basis)
+        error = (last @ basis - wanted)[:3].square().sum(0)
+        weight = 1 / (1 + error / (9 * error.mean() + 1e-8))
+    return last

@@ -1,0 +1,57 @@
+"""Paint that owes nothing to the picture beneath it, such as a logo: it only has to be moved."""
+
+import cv2
+import numpy as np
+
+from warpaint.images import Field
+from warpaint.motion.fields import grow, mean, shrink, size
+from warpaint.motion.flow import Mask, warp
+from warpaint.motion.tracker import Track
+
+SMALL = 0.1  # of the picture
+STRONG = 0.1  # a change that is plainly paint, on a scale of -1 to 1
+
+
+def solid_islands(source: Field, change: Field, edited: Mask) -> Mask:
+    """The small, separate parts of an edit through which the source does not show."""
+    count, islands, stats, _ = cv2.connectedComponentsWithStats(edited.view(np.uint8))
+    strong = (size(change) > 3 * STRONG).view(np.uint8)
+    solid = np.zeros(count, bool)
+    for island, (x, y, width, height, area) in enumerate(stats):
+        box = np.s_[y : y + height, x : x + width]
+        paint = strong[box] & (islands[box] == island)
+        if island and area < SMALL * edited.size and paint.any():
+            core = shrink(paint, 3).view(bool)
+            solid[island] = not _shows_through(source[box][core], (source[box] + change[box])[core])
+    return solid[islands]
+
+
+def _shows_through(source: Field, painted: Field) -> bool:
+    """Whether painted colours vary with the source's, as on a recoloured object."""
+    if len(source) < 30:
+        return False
+    x, y = source - source.mean(0), painted - painted.mean(0)
+    explained = np.square(x @ np.linalg.lstsq(x, y)[0]).mean()
+    return bool(explained > max(0.5 * np.square(y).mean(), 0.05 * np.square(x).mean()))
+
+
+def one_off_marks(residual: Field, edited: Mask) -> Mask:
+    """Paint that is far stronger than the edit's usual texture, such as a signature."""
+    amount = size(mean(residual, 3)) / 3
+    usual = np.quantile(amount[edited], 0.8) if edited.mean() >= SMALL else 0
+    return grow((amount > 3.5 * usual + STRONG).view(np.uint8), 7).view(bool)
+
+
+class Decals:
+    def __init__(self, source: Field, change: Field, where: Mask) -> None:
+        self.where = where.astype(np.float32)
+        opacity = cv2.merge([np.minimum(size(change) / (6 * STRONG), 1)] * 3)
+        # What is drawn is change + opacity * (source - frame), from 0 rather than -1 for black.
+        self.paint, self.opacity = change + opacity * (source + 1), opacity
+
+    def draw(self, change: Field, frame: Field, track: Track, exposure: float) -> Field:
+        """Replace a frame's change wherever a decal is held."""
+        paint = exposure * warp(self.paint, track.to_key, cv2.INTER_CUBIC)
+        drawn = paint - warp(self.opacity, track.to_key, cv2.INTER_CUBIC) * (frame + 1)
+        share = warp(self.where, track.to_key) * track.held
+        return change + cv2.merge([share] * 3) * (drawn - change)

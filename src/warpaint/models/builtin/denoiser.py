@@ -1,0 +1,149 @@
+"""A small U-Net that decides, pixel by pixel, how far to believe each piece of evidence.
+
+It sees only how large the pieces are, never their colours, and answers with gates that mix them.
+So it cannot invent a colour, and what it learned on procedural edits carries over to real ones.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+CUES = 23
+GATES = 11
+FRESH = 7  # the amendments that apply to the analogy; the others apply to the previous frame
+FINE, BROAD, BORROWED_FINE, BORROWED_BROAD = 3, 4, 5, 6
+MOST_CARRIED = 0.8  # below 1, or resampling would blur paint without end
+MOST_KEYS = 512
+STRIDE = 8
+
+
+@dataclass(frozen=True)
+class Config:
+    widths: tuple[int, int, int] = (24, 40, 64)
+
+
+class Conditions(NamedTuple):
+    """`Evidence` as batched tensors, with the previous frame's change pulled along the flow."""
+
+    analogy: Tensor
+    amendments: Tensor
+    hints: Tensor
+    carried: Tensor
+
+
+class Memory(NamedTuple):
+    tokens: Tensor  # (batch, keys, width)
+    log_sizes: Tensor | None = None  # how many tokens each stands for, once merged
+
+
+class Denoised(NamedTuple):
+    change: Tensor
+    gates: Tensor
+
+
+def pull(image: Tensor, flow: Tensor, mode: str = "bicubic") -> Tensor:
+    """Warp (batch, channels, h, w) along (batch, xy, h, w)."""
+    height, width = image.shape[2:]
+    x, y = (torch.arange(side, device=flow.device) + 0.5 for side in (width, height))
+    across = ((x + flow[:, 0]) * (2 / width) - 1).clamp(-1, 1)
+    down = ((y[:, None] + flow[:, 1]) * (2 / height) - 1).clamp(-1, 1)
+    grid = torch.stack([across, down], 3)
+    return F.grid_sample(image, grid, mode, "reflection", align_corners=False)
+
+
+def loudness(amount: Tensor) -> Tensor:
+    """From an 8-bit level up to the whole range, on a scale of about -1 to 1."""
+    return (amount + 0.006).log_().mul_(0.5).add_(1.6)
+
+
+def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
+    revealed, tracked, trouble = c.hints.split([1, 1, 5], 1)
+    a = c.amendments
+    residual = torch.lerp(
+        a[:, BORROWED_FINE] + a[:, BORROWED_BROAD], a[:, FINE] + a[:, BROAD], tracked
+    )
+    plain = c.analogy + residual
+    jump = c.carried - plain
+    spread = (1.01 - signal.square()).sqrt()
+    novelty = signal / spread * (noisy - signal * plain)
+    others = [jump, jump + a[:, FRESH], jump - a[:, 1], a[:, 1] + a[:, 2], c.analogy, novelty]
+    amounts = torch.cat(
+        [a.abs().mean(2), *(x.abs().mean(1, keepdim=True) for x in others), trouble], 1
+    )
+    return torch.cat(
+        [loudness(amounts), revealed, 2 * tracked - 1, spread.log().expand_as(tracked)], 1
+    )
+
+
+def mix(c: Conditions, gates: Tensor, noisy: Tensor, signal: Tensor) -> Tensor:
+    fresh, carried = c.analogy, c.carried
+    *shares, carry, keep = gates.split(1, 1)
+    for index, (amendment, share) in enumerate(zip(c.amendments.unbind(1), shares, strict=True)):
+        if index < FRESH:
+            fresh = torch.addcmul(fresh, share, amendment)
+        else:
+            carried = torch.addcmul(carried, share, amendment)
+    guess = torch.lerp(fresh, carried, MOST_CARRIED * carry.clamp(0, 1))
+    return guess + keep * signal * (noisy - signal * guess)
+
+
+def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, stride, 1)
+
+
+def upsample(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1), nn.Upsample(scale_factor=2))
+
+
+class Block(nn.Sequential):
+    def __init__(self, width: int, depth: int = 2) -> None:
+        super().__init__(
+            *(layer for _ in range(depth) for layer in (nn.ReLU(), conv(width, width)))
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+class Denoiser(nn.Module):
+    """Predicts the clean change from noisy = signal * change + sqrt(1 - signal^2) * noise."""
+
+    def __init__(self, config: Config = Config()) -> None:
+        super().__init__()
+        self.config = config
+        half, quarter, eighth = config.widths
+        self.down1 = nn.Sequential(nn.Conv2d(CUES, half, 2, 2), Block(half, 1))
+        self.down2 = nn.Sequential(conv(half, quarter, 2), Block(quarter))
+        self.down3 = nn.Sequential(conv(quarter, eighth, 2), Block(eighth))
+        self.norm = nn.LayerNorm(eighth)
+        self.attention = nn.MultiheadAttention(eighth, 1, batch_first=True)
+        self.up3 = nn.Sequential(Block(eighth), upsample(eighth, quarter))
+        self.up2 = nn.Sequential(Block(quarter), upsample(quarter, half))
+        self.up1 = nn.Sequential(Block(half, 1), nn.ReLU(), nn.Conv2d(half, 4 * GATES, 1))
+
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x = F.pad(x, (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE), "replicate")
+        half = self.down1(x.to(self.norm.weight.dtype, memory_format=torch.channels_last))
+        quarter = self.down2(half)
+        return half, quarter, self.down3(quarter)
+
+    def remember(self, key: Conditions) -> Tensor:
+        """The keyframe's tokens, (batch, rows, columns, width), which later frames attend to."""
+        silence = key.analogy.new_zeros(1, 1, 1, 1)
+        eighth = self.encode(cues(key, silence, silence))[2]
+        stride = 1 + int((eighth[0, 0].numel() / MOST_KEYS) ** 0.5)
+        return self.norm(eighth[..., ::stride, ::stride].permute(0, 2, 3, 1))
+
+    def forward(self, c: Conditions, memory: Memory, noisy: Tensor, signal: Tensor) -> Denoised:
+        half, quarter, x = self.encode(cues(c, noisy, signal))
+        queries = self.norm(x.flatten(2).mT)
+        keys = memory.tokens
+        seen, _ = self.attention(queries, keys, keys, memory.log_sizes, need_weights=False)
+        x = x + seen.mT.reshape(x.shape)
+        logits = self.up1(self.up2(self.up3(x) + quarter) + half).float().contiguous()
+        logits = F.pixel_shuffle(logits, 2)[..., : c.hints.shape[2], : c.hints.shape[3]]
+        gates = 1.2 * logits.sigmoid() - 0.1  # reaches 0 and 1 before it saturates
+        return Denoised(mix(c, gates, noisy, signal), gates)

@@ -1,0 +1,50 @@
+"""Where an edit is. Everywhere else the source is copied exactly."""
+
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Stage
+from warpaint.images import Field
+from warpaint.motion.fields import grow, mean, paste, shrink, size
+from warpaint.motion.flow import Mask, warp
+from warpaint.motion.tracker import Track
+
+NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by less than this
+GAP = 11  # pixels: narrower gaps between strokes belong to the edit
+SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged by chance
+
+
+def touched(change: Field) -> Mask:
+    """The pixels that an edit covers."""
+    amount = mean(size(change), 3) / 3
+    changed = (amount > min(NOISE, 0.06 * amount.max())).view(np.uint8)
+    # Noise is faint everywhere; a stroke may be faint only at its edge.
+    count, strokes = cv2.connectedComponents(changed)
+    strong = (
+        np.bincount(strokes[amount > min(2.5 * NOISE, 0.15 * amount.max())], minlength=count) > 0
+    )
+    strong[0] = False
+    closed = shrink(grow(strong[strokes].view(np.uint8), GAP + 2), GAP)
+    _, areas, stats, _ = cv2.connectedComponentsWithStats(1 - closed)
+    small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * amount.size
+    return (closed > 0) | small[areas]
+
+
+class Extent(Stage):
+    """Follows the touched pixels, and spreads them to newly revealed parts of the same things."""
+
+    REMEMBERS = ("previous",)
+
+    def __init__(self, in_key: Mask) -> None:
+        self.in_key = self.previous = in_key.astype(np.float32)
+        self.most_of_it = in_key.mean() > 0.5
+
+    def __call__(self, track: Track, likeness: Field) -> Field:
+        """The edit's opacity. `likeness` is near 1 on what looks like the touched pixels."""
+        before = warp(self.previous, track.to_previous) > 0.5
+        beside = self.most_of_it | grow(before.view(np.uint8), 9).view(bool)
+        guess = (beside & (likeness > 0.5)) | (before & ~track.revealed & (likeness > 0.25))
+        alpha = guess.astype(np.float32)
+        paste(alpha, warp(self.in_key, track.to_key), track.tracked)
+        self.previous = alpha
+        return alpha

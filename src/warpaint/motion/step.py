@@ -1,0 +1,76 @@
+"""The flow from one frame to the one before it, cleaned of its usual faults."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from warpaint.images import Field, Image
+from warpaint.motion.fields import difference, ease, grey, inside, mean, moved, paste, size
+from warpaint.motion.flow import Mask, dis_flow, pixel_grid, sample, warp
+from warpaint.motion.surfaces import dominant_motion
+
+HALO = 7  # pixels: how far DIS spreads an object's motion past its outline
+STILL = 0.4  # pixels: motion this close to the camera's is the camera's
+
+
+class Step(NamedTuple):
+    to_previous: Field
+    revealed: Mask  # not seen in the previous frame
+    backdrop: Mask  # moves with the camera
+
+
+def step_back(frame: Image, previous: Image, texture: Field) -> Step:
+    now, before = grey(frame), grey(previous)
+    flow = dis_flow(now, before, stride=4, refinements=3)
+    onward = dis_flow(before, now, stride=4, refinements=0)
+    failed = size(flow + warp(onward, flow)) > 1.5 + 0.1 * size(flow)
+    # Blurred, or interpolation would average noise away and make any motion look better than none.
+    frame, previous = (cv2.GaussianBlur(image, (3, 3), 0) for image in (frame, previous))
+    cost = _sharpen(flow, frame, previous)
+    camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 5)
+    rim = _rim(*texture.shape)
+    moving = dominant_motion(flow, texture * rim, STILL)
+    if moving is not None:
+        moving_cost = difference(frame, warp(previous, moving), 5)
+        # A vote by area, which a large and well-textured subject cannot win for a blank wall.
+        if np.average(np.clip(camera_cost - moving_cost, -0.3, 0.3), weights=rim) > 0.02:
+            camera, camera_cost = moving, moving_cost
+    fits = camera_cost < 1.1 * cost + 0.2
+    backdrop = fits & (_share_of_colour(frame, fits) > 0.75)
+    paste(flow, camera, backdrop & (size(flow - camera) > 2))
+    ease(flow, camera, backdrop, 15)
+    return Step(flow, (failed & ~backdrop) | ~inside(flow), backdrop)
+
+
+def _rim(height: int, width: int) -> Field:
+    """Weights that grow towards the picture's edge, where the backdrop usually is."""
+    x, y = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in (width, height))
+    return np.maximum(x, y[:, None]) + 0.1
+
+
+def _sharpen(flow: Field, frame: Image, previous: Image) -> Field:
+    """Let pixels near an outline take a neighbour's motion. Edits `flow`; returns its cost."""
+    grid, blurred = pixel_grid(*flow.shape[:2]), flow.copy()
+    lowest = difference(frame, sample(previous, grid + flow), 5)
+    for dx, dy in ((HALO, 0), (-HALO, 0), (0, HALO), (0, -HALO)):
+        rival = moved(blurred, dx, dy)
+        cost = 1.2 * difference(frame, sample(previous, grid + rival), 5) + 0.5
+        paste(flow, rival, cost < lowest)
+        np.minimum(lowest, cost, out=lowest)
+    return lowest
+
+
+def _share_of_colour(frame: Image, chosen: Mask) -> Field:
+    """How much of each pixel's colour is in `chosen`.
+
+    A blank wall fits any motion, so flow near a moving object drags it along. What tells the two
+    apart is that most pixels of the wall's colour stand still.
+    """
+    levels = np.uint16(frame >> 5)
+    bins = cv2.transform(levels, np.array([[64, 8, 1]], np.float32))
+    sparse = bins[::3, ::3].ravel()
+    share = np.bincount(sparse, chosen[::3, ::3].ravel(), 512) / (
+        np.bincount(sparse, None, 512) + 1
+    )
+    return mean(share.astype(np.float32).take(bins), 5)

@@ -1,0 +1,1 @@
+"""From a source and its keyframes to a finished video."""

@@ -1,0 +1,55 @@
+"""The one set of options behind the command line and the Python API. Imports nothing heavy."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+from warpaint.errors import WarpaintError
+from warpaint.models.stable.options import PromptOptions, _check_number
+
+_COUNTS = {
+    "steps": (1, 1000),
+    "seed": (0, 2**63 - 1),
+    "resolution": (64, 2048),
+    "quality": (0, 100),
+}
+_RANGES = {"merge": (0, 0.75), "fps": (0.01, 1000), "stick": (0, 1)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonOptions:
+    steps: int | None = None
+    """Denoising steps. By default 1 for the built-in model, and 20 with --prompt."""
+    seed: int = 0
+    """The same seed gives the same frames."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where the networks run."""
+    resolution: int = 384
+    """The built-in model tracks on about this many pixels squared, then carries the paint to full
+    size. More follows smaller things, and is slower."""
+    stick: float | None = None
+    """From 0, where paint follows changes of light, to 1, where it keeps the colour that it was
+    painted in. By default the model decides for each pixel."""
+    merge: float = 0.0
+    """The share of attention's tokens to merge, up to 0.75: faster, and less faithful."""
+    weights: Path | None = None
+    """Other weights for the built-in model, from `warpaint train builtin`."""
+    quality: int = 75
+    """Of H.264 and VP9, from 0 to 100. The default keeps brush strokes."""
+    prores: bool = False
+    """Write a .mov as ProRes 422 HQ, for editing."""
+    fps: float = 24.0
+    """The frame rate of a source that is a folder."""
+    overwrite: bool = False
+    """Replace the output if it exists."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(PromptOptions, CommonOptions):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, (low, high) in (_COUNTS | _RANGES).items():
+            _check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
+        for field in fields(PromptOptions) if self.prompt is None else ():
+            if getattr(self, field.name) != field.default:
+                raise WarpaintError(f"{field.name} is for Stable Diffusion, and needs a prompt")

@@ -1,0 +1,1 @@
+"""Training the built-in model, on procedural scenes with random edits."""

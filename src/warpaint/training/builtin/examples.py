@@ -1,0 +1,75 @@
+"""Training examples: the evidence that real tracking gathers on a scene, and the right answer.
+
+Tracking is slow, so a fixed number of scenes is kept on disk, and batches are crops of them.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from warpaint.images import Field, to_field
+from warpaint.models.builtin.evidence import Witness
+from warpaint.motion.fields import difference
+from warpaint.motion.flow import warp
+from warpaint.motion.tracker import Tracker, standing_still
+from warpaint.staging import staged
+from warpaint.training.builtin.edits import random_edit
+from warpaint.training.builtin.scenes import SIZE, scene
+
+RUN = 5  # frames in a row, from the end of a scene
+CROP = 64
+FIT_STEPS = 150
+PLANES = {
+    "analogy": 3,
+    "amendments": 27,
+    "hints": 7,
+    "to_previous": 2,
+    "change": 3,
+    "steady": 1,
+    "source": 3,
+}
+
+
+def example(seed: int) -> Field:
+    """(1 + RUN, planes, height, width): the keyframe, then the run."""
+    rng = np.random.default_rng(seed)
+    source, edit = random_edit(rng, scene(rng, int(rng.integers(RUN + 2, 15))))
+    witness = Witness(source[0], edit[0], FIT_STEPS, seed, torch.device("cpu"))
+    tracker, rows = Tracker(source[0], witness.marks), []
+    for index, frame in enumerate(source):
+        track = tracker(frame) if index else standing_still(frame)
+        if 0 < index < len(source) - RUN - 1:
+            witness.borrower(frame, track)
+            continue
+        evidence = witness(frame, track).evidence
+        before, after = (to_field(image).transpose(2, 0, 1) for image in (frame, edit[index]))
+        steady = difference(edit[index], warp(edit[index - 1], track.to_previous), 1) < 12
+        planes = (*evidence, after - before, steady, before)
+        rows.append(np.concatenate([part.reshape(-1, SIZE, SIZE) for part in planes]))
+    return np.stack([rows[0], *rows[-RUN:]])
+
+
+@dataclass
+class Examples:
+    """Called with a seed, it gives a batch: (1 + RUN, clips, planes, CROP, CROP)."""
+
+    folder: Path
+    count: int
+    clips: int
+
+    def __call__(self, seed: int) -> Field:
+        rng = np.random.default_rng(seed)
+        crops = []
+        for number in rng.integers(self.count, size=self.clips).tolist():
+            y, x = rng.integers(-8, SIZE - CROP + 9, 2).clip(0, SIZE - CROP)
+            crops.append(self.stored(number)[..., y : y + CROP, x : x + CROP])
+        return np.stack(crops, 1)
+
+    def stored(self, number: int) -> Field:
+        path = self.folder / f"{number:06}.npy"
+        if not path.exists():
+            with staged(path, overwrite=True) as draft:
+                np.save(draft, example(number).astype(np.float16))
+        return np.load(path, mmap_mode="r")

@@ -1,0 +1,66 @@
+"""The built-in model's loss: accurate, crisp and steady over a short run of frames."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpaint.diffusion.schedules import add_noise
+from warpaint.models.builtin.denoiser import Conditions, Denoiser, Memory, pull
+from warpaint.training.builtin.examples import PLANES
+
+CRISPNESS = 20
+DETAIL = 8
+STEADINESS = 1.0
+NOISY_SHARE = 0.12  # of the clips; the others start from pure noise: zero terminal SNR
+
+
+def roughness(image: Tensor) -> Tensor:
+    """Local contrast of fine texture, wherever exactly its strokes fall."""
+    light = image.mean(1, keepdim=True)
+    detail = light[..., 2:-2, 2:-2] - F.avg_pool2d(light, 5, 1)
+    return (F.avg_pool2d(detail.square(), 12, 6) + 1e-5).sqrt()
+
+
+def loss(denoiser: Denoiser, batch: Tensor) -> dict[str, Tensor]:
+    """Each clip's errors count by their logarithm, so that hard clips do not drown easy ones."""
+    analogy, amendments, hints, to_previous, change, steady, source = batch.float().split(
+        list(PLANES.values()), 2
+    )
+    amendments = amendments.unflatten(2, (-1, 3))
+    key = Conditions(analogy[0], amendments[0], hints[0], change[0])
+    memory = Memory(denoiser.remember(key).flatten(1, 2))
+    draw = torch.rand(2, len(key.hints), 1, 1, 1, device=batch.device)
+    signal = (1 + (0.04 * 25 ** draw[0]).square()).rsqrt() * (draw[1] < NOISY_SHARE)
+    # The run starts mid-scene, so a plain guess stands in for the frame before it.
+    carried = analogy[1] + amendments[1, :, 3:5].sum(1) * hints[1, :, 1:2]
+    errors, flickers, outputs = [], [], []
+    for t in range(1, len(batch)):
+        if outputs:
+            carried = pull(outputs[-1], to_previous[t])
+        noisy = add_noise(change[t], torch.randn_like(change[t]), signal)
+        conditions = Conditions(analogy[t], amendments[t], hints[t], carried)
+        output = denoiser(conditions, memory, noisy, signal).change
+        got, wanted = roughness(source[t] + output), roughness(source[t] + change[t])
+        terms = (
+            (output - change[t]).square(),
+            (got - wanted).square(),
+            (got / wanted).log().square(),
+        )
+        errors.append(torch.stack([_each(term) for term in terms]))
+        if outputs:
+            before = carried - pull(change[t - 1], to_previous[t])
+            flickers.append(_each(steady[t] * (output - change[t] - before).abs()))
+        outputs.append(output)
+    squared, rough, relative = torch.stack(errors).mean(0)
+    accuracy = (squared + CRISPNESS * rough + 1e-4).log().mean()
+    flicker = (torch.stack(flickers).mean(0) + 2e-3).log().mean()
+    return {
+        "loss": accuracy + DETAIL * relative.mean() + STEADINESS * flicker,
+        "detail": (got.mean((1, 2, 3)) / wanted.mean((1, 2, 3))).mean(),
+        "psnr": 6.02 - 10 * (squared + 4e-5).log10().mean(),
+        "flicker": 127.5 * flicker.exp(),
+    }
+
+
+def _each(values: Tensor) -> Tensor:
+    return values.flatten(1).mean(1)
