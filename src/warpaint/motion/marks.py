@@ -63,8 +63,10 @@ class Marks:
         seen = ((tracked | followed) & agrees & (held_cost < 1.5 * far)) | (
             ~in_front & (held_cost < 2 * close)
         )
-        enclosed = (mean((covered & seen).view(np.uint8), 9) > 0.6) & (held_cost < 1.5 * far)
-        seen = covered & (seen | enclosed)
+        seen |= (mean((covered & seen).view(np.uint8), 9) > 0.55) & (held_cost < 1.5 * far)
+        # Whatever covers a mark comes from outside it; a gap within it is only a reflection.
+        _, gaps = cv2.connectedComponents((~(covered & seen)).view(np.uint8), connectivity=4)
+        seen = covered & (seen | (np.bincount(gaps[~covered], minlength=gaps.max() + 1) == 0)[gaps])
         paste(flow, held, seen)
         tracked |= seen
         return seen

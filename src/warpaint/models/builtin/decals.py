@@ -12,17 +12,21 @@ SMALL = 0.1  # of the picture
 STRONG = 0.1  # a change that is plainly paint, on a scale of -1 to 1
 
 
-def solid_islands(source: Field, change: Field, edited: Mask) -> Mask:
-    """The small, separate parts of an edit through which the source does not show."""
-    count, islands, stats, _ = cv2.connectedComponentsWithStats(edited.view(np.uint8))
-    strong = (size(change) > 3 * STRONG).view(np.uint8)
+def solid_islands(source: Field, painted: Field, base: Field, candidates: Mask, core: int) -> Mask:
+    """The small, separate candidates through which the source does not show.
+
+    Paint is what differs plainly from `base`. An island needs `core` pixels clear of its edges.
+    """
+    count, islands, stats, _ = cv2.connectedComponentsWithStats(candidates.view(np.uint8))
+    strong = (size(painted - base) > 3 * STRONG).view(np.uint8)
     solid = np.zeros(count, bool)
     for island, (x, y, width, height, area) in enumerate(stats):
         box = np.s_[y : y + height, x : x + width]
         paint = strong[box] & (islands[box] == island)
-        if island and area < SMALL * edited.size and paint.any():
-            core = shrink(paint, 3).view(bool)
-            solid[island] = not _shows_through(source[box][core], (source[box] + change[box])[core])
+        if island and area < SMALL * candidates.size and paint.any():
+            inner = shrink(paint, 3).view(bool)
+            showing = _shows_through(source[box][inner], painted[box][inner])
+            solid[island] = inner.sum() >= core and not showing
     return solid[islands]
 
 
@@ -32,7 +36,7 @@ def _shows_through(source: Field, painted: Field) -> bool:
         return False
     x, y = source - source.mean(0), painted - painted.mean(0)
     explained = np.square(x @ np.linalg.lstsq(x, y)[0]).mean()
-    return bool(explained > max(0.5 * np.square(y).mean(), 0.05 * np.square(x).mean()))
+    return bool(explained > max(0.4 * np.square(y).mean(), 0.05 * np.square(x).mean()))
 
 
 def one_off_marks(residual: Field, edited: Mask) -> Mask:

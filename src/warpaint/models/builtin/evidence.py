@@ -56,25 +56,29 @@ class Witness(Stage):
         self, source: Image, painted: Image, fit_steps: int, seed: int, device: torch.device
     ) -> None:
         self.key, self.key_colour = source, to_field(source)
-        self.change = change = to_field(painted) - self.key_colour
+        look = to_field(painted)
+        self.change = change = look - self.key_colour
         edited = touched(change)
         self.extent = None if edited.all() else Extent(edited)
         # The analogy also learns what the touched pixels look like, as a fourth value.
         self.likeness_scale = float(np.sqrt(np.square(change).mean())) + 1e-3
         wanted = np.dstack([change, edited * np.float32(self.likeness_scale)])
-        solid = solid_islands(self.key_colour, change, edited)
+        solid = solid_islands(self.key_colour, look, self.key_colour, edited, core=0)
         wanted[solid] = 0  # or a red logo would tint whatever looks like the skin beneath it
         self.analogy = Analogy(source, wanted, fit_steps if wanted.any() else 0, seed, device)
         self.key_analogy, _ = self._guess(source)
         residual = change - self.key_analogy
         self.broad = soften(residual, STROKE)
         self.fine = residual - self.broad
-        self.marks = solid | one_off_marks(residual, edited & ~solid)
-        public = (~self.marks)[..., None].astype(np.float32)
+        private = one_off_marks(residual, edited & ~solid)
+        # On top of a whole painting, a mark needs some body to tell it from the analogy's slips.
+        self.marks = solid | solid_islands(self.key_colour, look, look - residual, private, core=60)
+        private |= solid
+        public = (~private)[..., None].astype(np.float32)
         self.public_broad = soften(residual * public, STROKE)
         self.public_fine = (residual - self.public_broad) * public
         self.decals = Decals(self.key_colour, change, self.marks) if self.marks.any() else None
-        self.borrower = Borrower(source, self.marks, seed)
+        self.borrower = Borrower(source, private, seed)
         self.previous_colour, self.previous_analogy = self.key_colour, self.key_analogy
 
     def __call__(self, frame: Image, track: Track) -> Testimony:
