@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from warpaint import tome
 from warpaint.errors import WarpaintError
-from warpaint.tome import keys
+from warpaint.tome import groups, keys
 from warpaint.tome.grid import Grid, draw
 
 quickly = settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -57,18 +57,27 @@ def test_a_query_sees_the_key_at_its_own_place_unmerged(height, width, ratio, qu
 
 
 @pytest.mark.parametrize("frames", [1, 2])
-def test_merging_equal_keys_loses_nothing(frames):
+@pytest.mark.parametrize("ratio", [0.1, 0.45])
+def test_merging_equal_keys_loses_nothing(frames, ratio):
     torch.manual_seed(0)
     query = torch.randn(2, 2, 1024, 8)
     key = F.interpolate(torch.randn(2, 8, 4, 4), 32).flatten(2).mT.expand(2, -1, -1, -1)
     value = torch.randn(2, 1024, 8).expand_as(key)
-    output = keys.attend(query, key, value, curve(32, 32), 0.5, frames=frames)
+    output = keys.attend(query, key, value, curve(32, 32), ratio, frames=frames)
     assert_close(output, F.scaled_dot_product_attention(query, key, value))
+
+
+def test_heads_may_be_taken_a_few_at_a_time(monkeypatch):
+    torch.manual_seed(0)
+    inputs, text = torch.randn(3, 2, 3, 64, 4), tuple(torch.randn(2, 2, 3, 5, 4))
+    together = keys.attend(*inputs, curve(8, 8), 0.25, text=text)
+    monkeypatch.setattr(keys, "_NUMBERS_AT_ONCE", 1024)
+    assert_close(keys.attend(*inputs, curve(8, 8), 0.25, text=text), together)
 
 
 def test_keys_join_the_nearest_centre():
     windows = torch.tensor([0.0, 9, 0, 0, 10, 10, 1, 10])[:, None]
-    labels = [keys.match(windows, 2, seed).tolist() for seed in range(8)]
+    labels = [groups.match(windows, 2, seed).tolist() for seed in range(8)]
     assert [0, 1, 0, 0, 1, 1, 0, 1] in labels
 
 
@@ -96,7 +105,7 @@ def test_matching_is_linear_in_tokens():
 def test_a_merged_grid_keeps_its_sum(height, width, ratio):
     tokens = torch.randn(2, height * width, 3, generator=torch.Generator().manual_seed(0))
     merged, sizes = tome.merge_grid(tokens, (height, width), ratio)
-    assert merged.shape[1] <= max(1, height * width * (1 - ratio) ** 3)
+    assert merged.shape[1] <= max(1, height * width * groups.kept_share(ratio))
     assert sizes.sum(1).tolist() == [height * width] * 2
     assert_close((merged * sizes[..., None]).sum(1), tokens.sum(1), atol=1e-4, rtol=0)
 

@@ -261,7 +261,7 @@ def test_a_ratio_for_each_step(build, kind):
 def test_a_ratio_for_each_level(build):
     model, call = build()
     outputs = []
-    for ratio in ({1: 0.5, 2: 0.5}, 0.5, {2: 0.5}, lambda _, level: 0.5 * (level - 1)):
+    for ratio in ({1: 0.5, 2: 0.5}, 0.5, {1: 0, 2: 0.5}, lambda _, level: 0.5 * (level - 1)):
         tome.apply_patch(model, ratio, max_downsample=2)
         outputs.append(call())
     assert outputs[0].equal(outputs[1])

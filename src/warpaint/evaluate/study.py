@@ -51,6 +51,7 @@ def study(
     check_report(output, overwrite=overwrite)
     with needs_extra("study"):
         from warpaint.evaluate.sampling import VERSION, Features, Sampler, Setting
+    guidance_scale = None if guidance_scale is None else float(guidance_scale)  # 3 resumes 3.0
     given = {"height": size, "width": size, "guidance_scale": guidance_scale}
     arguments = {name: value for name, value in given.items() if value is not None}
     arguments["num_inference_steps"] = steps

@@ -18,6 +18,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from warpaint.errors import WarpaintError
 from warpaint.tome import keys, tokens
 from warpaint.tome.grid import Grid
+from warpaint.tome.groups import kept_share
 from warpaint.tome.steps import Arguments, Steps
 
 # Where a layer's sequence has its text: nowhere, before the image (Flux) or after it (SD3).
@@ -75,7 +76,7 @@ class Block:
             call = _CALL_OF_INPUT.setdefault(hidden, call)
         self.grid, self.ratio = call
         self.places: Tensor | None = None
-        self.attentions = 0
+        self.attentions = self.matchings = 0
         options, count = self.options, self.grid.curve.shape[0]
         if self.ratio == 0 or count < 4:
             self.ratio = 0
@@ -161,7 +162,8 @@ class Block:
         # A rerun for gradients must not depend on later steps.
         if self.options.reuse == 1 or torch.is_grad_enabled():
             return matching()
-        matches, name = self.transformer.steps.matches, (self, self.attentions, self.ratio)
+        self.matchings += 1
+        matches, name = self.transformer.steps.matches, (self, self.matchings, self.ratio)
         if name not in matches:
             matches[name] = matching()
         return matches[name]
@@ -227,7 +229,7 @@ def _unfused(block: nn.Module) -> bool:
 
 
 def _pays(hidden: Tensor, ratio: float) -> bool:
-    saved = hidden.shape[1] * (1 - keys.kept_share(ratio))
+    saved = hidden.shape[1] * (1 - kept_share(ratio))
     return hidden.shape[2] < _TOY_WIDTH or saved >= (
         _COST_ON_CPU if hidden.is_cpu else _COST_ON_GPU
     )
