@@ -5,22 +5,19 @@ python -m benchmarks.stable_step count    # operations and memory, from shapes a
 """
 
 import time
-import weakref
 from collections.abc import Callable
-from itertools import chain
 
 import torch
 from cyclopts import App
 from diffusers.models.attention import BasicTransformerBlock
 from diffusers.models.attention_processor import AttnProcessor2_0
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from benchmarks.stable_architecture import BUILDERS, randomised, skeleton
 from warpaint.devices import fast_dtype, pick_device
+from warpaint.evaluate.memory import PeakMemory
 from warpaint.models.stable.denoise import Context
 from warpaint.models.stable.network import VideoNet, layers_of
 from warpaint.models.stable.parts import Parts
@@ -91,9 +88,11 @@ def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str =
             seconds.append(clock(where) - began)
         results.append((min(seconds), result))
         best, expected = results[0]
+        error = (result - expected).norm() / expected.norm()
         print(
             f"{name:16} cold {seconds[0]:8.3f} s, best {min(seconds):8.3f} s, "
-            f"{best / min(seconds):.2f}x, off by {(result - expected).norm() / expected.norm():.0e}"
+            f"{best / min(seconds):.2f}x, off by {error:.0e}",
+            flush=True,
         )
 
     report("plain diffusers", plain_step(unet, controlnet, noisy, text, hint))
@@ -105,28 +104,6 @@ def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str =
             report("compiled", lambda: context.predict(noisy, TIMESTEP))
 
 
-class LiveBytes(TorchDispatchMode):
-    """The most that tensors hold at once. A GPU's allocator and its kernels' scratch add to it."""
-
-    def __init__(self, *modules: torch.nn.Module) -> None:
-        super().__init__()
-        self.sizes: dict[int, int] = {}
-        self.peak = 0
-        self.note(chain.from_iterable(module.parameters() for module in modules))
-
-    def note(self, tensors) -> None:
-        for storage in (x.untyped_storage() for x in tensors if isinstance(x, Tensor)):
-            if id(storage) not in self.sizes:
-                self.sizes[id(storage)] = storage.nbytes()
-                weakref.finalize(storage, self.sizes.pop, id(storage))
-        self.peak = max(self.peak, sum(self.sizes.values()))
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **kwargs or {})
-        self.note(tree_leaves(result))
-        return result
-
-
 class FusedAttention(TorchFunctionMode):
     """Tensors without data would otherwise build the attention matrix, which no GPU does."""
 
@@ -136,39 +113,42 @@ class FusedAttention(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
+def cost(run: Callable[[], object], networks: nn.Module) -> tuple[float, float]:
+    """TFLOP, and the most GB in weights and tensors. A GPU's allocator and kernels add to that."""
+    formulas = {FLASH: lambda query, key, value, *_, **__: sdpa_flop_count(query, key, value)}
+    operations = FlopCounterMode(display=False, custom_mapping=formulas)
+    with torch.no_grad(), FusedAttention(), operations, PeakMemory() as memory:
+        run()
+    weights = sum(weight.nbytes for weight in networks.parameters())
+    return operations.get_total_flops() / 1e12, (weights + memory.peak) / 1e9
+
+
 @app.command
-@torch.no_grad()
 def count(frames: int = 16, size: int = 512) -> None:
     """In half precision, with the weights of all four networks counted."""
-    formulas = {FLASH: lambda query, key, value, *_, **__: sdpa_flop_count(query, key, value)}
-    networks = [skeleton(part).half() for part in BUILDERS]
+    networks = nn.ModuleList(skeleton(part).half() for part in BUILDERS)
     unet, controlnet, vae, _ = networks
     noisy, text, hint = inputs(frames, size, unet.conv_in.weight)
-    with FusedAttention():
 
-        def report(name: str, run: Callable[[], object]) -> None:
-            operations = FlopCounterMode(display=False, custom_mapping=formulas)
-            with operations, LiveBytes(*networks) as memory:
-                run()
-            tflop = operations.get_total_flops() / 1e12
-            print(f"{name:40} {tflop:5.1f} TFLOP {memory.peak / 1e9:5.1f} GB")
+    def report(name: str, run: Callable[[], object]) -> None:
+        print("{:40} {:5.1f} TFLOP {:5.1f} GB".format(name, *cost(run, networks)))
 
-        def fused_step(context: Context) -> None:
-            with net.batch.fusing("record"):
-                context._replace(text=text[:1]).predict(noisy, TIMESTEP)
-            with net.batch.fusing("swap"):
-                context.predict(noisy, TIMESTEP)
+    def fused_step() -> None:
+        with net.batch.fusing("record"):
+            context._replace(text=text[:1]).predict(noisy, TIMESTEP)
+        with net.batch.fusing("swap"):
+            context.predict(noisy, TIMESTEP)
 
-        report("plain diffusers: guided step", plain_step(unet, controlnet, noisy, text, hint))
-        report("plain diffusers: decoding two frames", lambda: vae.decode(noisy[:2]))
-        net = VideoNet(unet, controlnet)
-        net.choose_fusion_layers("decoder")
-        tune(Parts(net, vae, None, None, None))
-        report("warpaint: decoding two frames", lambda: vae.decode(noisy[:2]))
-        for route in ("stock", "trained"):
-            context = our_context(net.inflate() if route == "trained" else net, noisy, text, hint)
-            report(f"{route}: guided step", lambda c=context: c.predict(noisy, TIMESTEP))
-            report(f"{route}: inversion and fused step", lambda c=context: fused_step(c))
+    report("plain diffusers: guided step", plain_step(unet, controlnet, noisy, text, hint))
+    report("plain diffusers: decoding two frames", lambda: vae.decode(noisy[:2]))
+    net = VideoNet(unet, controlnet)
+    net.choose_fusion_layers("decoder")
+    networks.append(tune(Parts(net, vae, None, None, None)).net)
+    report("warpaint: decoding two frames", lambda: vae.decode(noisy[:2]))
+    for route in ("stock", "trained"):
+        context = our_context(net.inflate() if route == "trained" else net, noisy, text, hint)
+        report(f"{route}: guided step", lambda c=context: c.predict(noisy, TIMESTEP))
+        report(f"{route}: inversion and fused step", fused_step)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import torch
 
 from benchmarks.stable_architecture import BUILDERS, skeleton
-from benchmarks.stable_step import FusedAttention, LiveBytes, inputs, our_context
+from benchmarks.stable_step import cost, inputs, our_context
 from warpaint.models.stable.network import VideoNet
 
 
@@ -17,6 +17,7 @@ def test_the_papers_batch_fits_in_8_gb_with_room_to_spare():
     }
     net = VideoNet(networks["unet"], networks["controlnet"]).inflate()
     noisy, text, hint = inputs(16, 512, net.unet.conv_in.weight)
-    with torch.no_grad(), FusedAttention(), LiveBytes(net, *networks.values()) as memory:
-        assert our_context(net, noisy, text, hint).predict(noisy, 500).shape == (16, 4, 64, 64)
-    assert 4e9 < memory.peak < 6.5e9
+    context = our_context(net, noisy, text, hint)
+    everything = torch.nn.ModuleList([net, *networks.values()])
+    _, gigabytes = cost(lambda: context.predict(noisy, 500), everything)
+    assert 4 < gigabytes < 6.5

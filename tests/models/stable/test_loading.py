@@ -142,6 +142,9 @@ def test_a_lora_for_another_model_is_refused(loaded, tmp_path):
     save_file(halves, file)
     with pytest.raises(WarpaintError, match="LoRA for another kind of model"):
         loaded(lora=str(file))
+    save_file(halves | {"to_q.dora_scale": torch.ones(2)}, file)
+    with pytest.raises(WarpaintError, match="is a DoRA"):
+        loaded(lora=str(file))
 
 
 def test_depth_control_runs_a_depth_estimator(loaded, tmp_path, pan):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from warpaint.errors import WarpaintError
-from warpaint.models.protocol import Keyframe
+from warpaint.models.protocol import Keyframe, Rendered
 from warpaint.models.stable.options import PromptOptions
 from warpaint.models.stable.tuning import compiling_pays
 
@@ -30,7 +30,7 @@ def test_any_length_and_shape_comes_back_whole(loaded, route, pan, count, shape)
     assert len(results) == count - 1
     for image in (painted, *(result.image for result in results)):
         assert (image.shape, image.dtype) == ((*shape, 3), np.uint8)
-    for _, confidence in results:
+    for confidence in (result.confidence for result in results):
         assert confidence.dtype == np.float32 and 0 <= confidence.min() <= confidence.max() <= 1
 
 
@@ -41,6 +41,17 @@ def test_the_seed_alone_decides(loaded, route, pan):
     assert np.array_equal(restyle(model, frames), first)
     model.seed = 1
     assert not np.array_equal(restyle(model, frames), first)
+
+
+def test_a_bookmark_resumes_to_the_same_frames(loaded, route, pan):
+    model, frames = loaded(steps=1, batch=3, interval=2, **route), pan(8, 40, 48)
+    keyframe = Keyframe(frames[0], 255 - frames[0])
+    whole = [*model.propagate(keyframe, frames[1:])]
+    assert [i for i, result in enumerate(whole) if result.bookmark] == [3, 6]
+    resumed = model.propagate(keyframe, frames[5:], whole[3].bookmark)
+    for found, expected in zip(resumed, whole[4:], strict=True):
+        assert np.array_equal(found.image, expected.image)
+        assert np.array_equal(found.confidence, expected.confidence)
 
 
 def test_only_one_batch_is_read_ahead(loaded, pan):
@@ -57,6 +68,15 @@ def test_a_batch_starts_from_the_last_frame_of_the_one_before(loaded, pan):
     results = restyle(model, frames)
     assert np.array_equal([anchor.source for anchor in anchors], frames[0:6:2])
     assert np.array_equal([anchor.painted for anchor in anchors[1:]], results[1:4:2])
+
+
+def test_stock_weights_leave_tracked_paint_alone_and_redraw_the_rest(loaded, pan):
+    model, frames = loaded(interval=1, calibration=False), pan(3)
+    guess = np.float32([[1, 0]])
+    model.builtin.propagate = lambda key, frames: (Rendered(255 - x, guess) for x in frames)
+    assert np.abs(restyle(model, frames) - (255.0 - np.array(frames[1:])))[:, :, 24:].mean() > 10
+    guess[:] = 0.9
+    assert np.array_equal(restyle(model, frames), 255 - np.array(frames[1:]))
 
 
 def test_a_trained_checkpoint_paints_with_its_base(loaded, trained, pan):
@@ -81,7 +101,7 @@ def test_every_setting_shows_in_the_result(loaded, route, pan):
     if model.parts.net.inflated:
         changes |= {"conditions": ("warped", "first")}
     else:
-        changes |= {"strength": 1, "tracked_strength": 0}
+        changes |= {"strength": 1, "tracked_strength": 0.7}
     for name, value in changes.items():
         model.options = dataclasses.replace(defaults, **{name: value})
         assert not np.array_equal(restyle(model, frames), before), name

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpaint.models.protocol import Keyframe, Rendered
-from warpaint.models.stable.between import blend, in_between
+from warpaint.models.stable.between import blend, in_between, strength
 from warpaint.models.stable.colour import Palette
 from warpaint.models.stable.conditions import flow_conditions, keep_only, measure_motion, warp_first
 from warpaint.models.stable.scaling import detail, lift, resize, working_size
-from warpaint.motion.flow import dis_flow
+from warpaint.motion.flow import dis_flow, warp
 
 
 def texture(seed, shape=(96, 96), blur=0.8):
@@ -108,14 +108,27 @@ def test_lifting_restores_detail_only_where_the_edit_kept_it():
 
 def test_blending_two_drawings_keeps_their_sharpness_and_leaves_one_alone():
     one, other = (Rendered(texture(seed), np.ones((4, 4), np.float32)) for seed in (0, 1))
-    assert sharpness(blend(one, other, 0.5)) == pytest.approx(sharpness(one.image), rel=0.1)
-    assert np.array_equal(blend(one, one, 0.5), one.image)
+    warped = one._replace(image=warp(one.image, np.full((96, 96, 2), 0.5, np.float32)))
+    assert sharpness(warped.image) < 0.85 * sharpness(one.image)
+    for pair in ((one, other), (warped, warped)):
+        blended = blend(*pair, 0.5, strength(one.image), (96, 96))
+        assert sharpness(blended) == pytest.approx(sharpness(one.image), rel=0.06)
+    assert np.array_equal(blend(one, one, 0.5, strength(one.image), (96, 96)), one.image)
 
 
 def test_in_betweens_fade_by_distance_and_follow_what_is_tracked(loaded):
     source = np.full((8, 8, 3), 100, np.uint8)
     sides = Keyframe(source, source), Keyframe(source, source + 40)
     frames = [source, source + 1, source + 2]
-    assert [x.mean() for x in in_between(loaded().builtin, *sides, frames)] == [110, 121, 132]
+    made = in_between(loaded().builtin, *sides, frames, (512, 512))
+    assert [x.mean() for x in made] == [110, 121, 132]
     lost, tracked = (Rendered(source + 40 * x, np.full((1, 1), x, np.float32)) for x in (0, 1))
-    assert blend(lost, tracked, 0.5).min() > 135
+    assert blend(lost, tracked, 0.5, strength(source), (8, 8)).min() > 135
+
+
+def test_in_betweens_of_a_large_source_keep_the_models_coarser_strokes(loaded):
+    source = np.full((288, 288, 3), 128, np.uint8)
+    sides = [Keyframe(source, resize(texture(seed), (288, 288))) for seed in (0, 1)]
+    (middle,) = in_between(loaded().builtin, *sides, [source], (96, 96))
+    found, wanted = (sharpness(resize(x, (96, 96))) for x in (middle, sides[0].painted))
+    assert found == pytest.approx(wanted, rel=0.08)

@@ -1,5 +1,10 @@
-"""The frames between two key frames, carried from both along the source's own motion."""
+"""The frames between two key frames, carried from both along the source's own motion.
 
+Warping softens a drawing, and so does averaging two. Left alone, that would show as a pulse of
+sharpness at every key frame, so the finest detail is brought back to the key frames' strength.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -7,43 +12,59 @@ import numpy as np
 
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
-from warpaint.models.stable.scaling import detail, pool, size_of, stretch
+from warpaint.models.stable.scaling import Size, detail
+from warpaint.motion.fields import mean, resize
 
 UNTRACKED = 0.05  # the weight of guessed paint, beside 1 for tracked paint
-MOST_SHARPENING = 1.6
+MOST_FOR_WARPING = 1.5
+MOST_SHARPENING = 1.2
+FLAT = 0.1  # a strength of detail that is only rounding
 CELL = 8  # pixels to a side of the cells in which detail is measured
 
 
 def in_between(
-    builtin: Model, before: Keyframe, after: Keyframe, frames: Sequence[Image]
+    builtin: Model, before: Keyframe, after: Keyframe, frames: Sequence[Image], drawn_at: Size
 ) -> Iterator[Image]:
+    """`drawn_at` is the size at which the key frames were drawn, where their finest strokes are."""
     if not frames:
         return
+    shape = min(drawn_at[::-1], before.source.shape[:2], key=math.prod)
+    first, last = (strength(resize(key.painted, shape)) for key in (before, after))
     backwards = [*builtin.propagate(after, frames[::-1])][::-1]
     sides = zip(builtin.propagate(before, frames), backwards, strict=True)
     for index, (early, late) in enumerate(sides, 1):
-        yield blend(early, late, index / (len(frames) + 1))
+        progress = index / (len(frames) + 1)
+        yield blend(early, late, progress, first + progress * (last - first), shape)
 
 
-def blend(early: Rendered, late: Rendered, progress: float) -> Image:
-    """A cross-fade that keeps the detail's strength, which averaging two drawings would lower."""
-    size = size_of(early.image)
-    first, second = (
-        share * (stretch(side.confidence, size) + UNTRACKED)
+def blend(
+    early: Rendered, late: Rendered, progress: float, unwarped: Field, shape: tuple[int, ...]
+) -> Image:
+    """Cross-fade by time and confidence. `unwarped` is the key frames' `strength` at `shape`."""
+    weights = [
+        share * (resize(side.confidence, shape) + UNTRACKED)
         for side, share in ((early, 1 - progress), (late, progress))
-    )
-    images = [side.image.astype(np.float32) for side in (early, late)]
-    mixed = cv2.blendLinear(*images, first, second)
-    fine = detail(mixed)
-    wanted = cv2.blendLinear(*(_energy(detail(x)) for x in images), _pool(first), _pool(second))
-    gain = np.sqrt((wanted + 1) / (_energy(fine) + 1)).clip(1, MOST_SHARPENING)
-    return cv2.add(mixed, fine * stretch(gain - 1, size)[..., None], dtype=cv2.CV_8U)
+    ]
+    full = early.image.shape
+    mixed = cv2.blendLinear(early.image, late.image, *(resize(x, full) for x in weights))
+    strengths = (strength(resize(side.image, shape)) for side in (early, late))
+    unmixed = cv2.blendLinear(*strengths, *map(_cells, weights))
+    # Things have moved since the key frames, so those compare only over wide areas.
+    wide = max(unwarped.shape) // 4 | 1
+    softening = (mean(unwarped, wide) + FLAT) / (mean(unmixed, wide) + FLAT)
+    small = resize(mixed, shape).astype(np.float32)
+    lacking = unmixed * softening.clip(1, MOST_FOR_WARPING) - strength(small)
+    fine = detail(small)
+    amount = (lacking / (strength(fine) + FLAT)).clip(0, MOST_SHARPENING)
+    added = resize(resize(amount, shape)[..., None] * fine, full, cv2.INTER_CUBIC)
+    return cv2.add(mixed, added, dtype=cv2.CV_8U)
 
 
-def _pool(field: Field) -> Field:
-    width, height = (max(1, side // CELL) for side in size_of(field))
-    return cv2.GaussianBlur(pool(field, (width, height)), (5, 5), 1.0)
+def strength(image: Image | Field) -> Field:
+    """Of the finest detail, in 8-bit levels, for each cell."""
+    return _cells(np.abs(detail(image.astype(np.float32)))).mean(-1)
 
 
-def _energy(fine: Field) -> Field:
-    return _pool(fine * fine).sum(-1)
+def _cells(field: Field) -> Field:
+    shape = tuple(max(1, side // CELL) for side in field.shape[:2])
+    return cv2.GaussianBlur(resize(field, shape, cv2.INTER_AREA), (5, 5), 1.0)

@@ -43,7 +43,7 @@ def warp_first(first: Image, motion: Motion) -> Image:
 def flow_conditions(encode: Callable[[Tensor], Tensor], warped: Image, occlusion: Field) -> Tensor:
     """The added channels, (frames, 9, h, w): warped latent, first latent, occlusion mask."""
     latents = encode(to_tensor(warped))
-    mask = F.adaptive_avg_pool2d(torch.from_numpy(occlusion)[:, None], latents.shape[-2:])
+    mask = F.avg_pool2d(torch.from_numpy(occlusion)[:, None], warped.shape[1] // latents.shape[2])
     return torch.cat([latents, latents[:1].expand_as(latents), mask.to(latents)], dim=1)
 
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpaint.images import Image
-from warpaint.models.stable.sources import Source, blaming
+from warpaint.models.stable.sources import Source, blaming, quietly
 
 Hints = Callable[[Sequence[Image] | Image], Tensor]
 
@@ -29,7 +29,7 @@ class DepthHints:
         from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
         source = Source.find(model)
-        with blaming(model):
+        with blaming(model), quietly():
             self.prepare = AutoImageProcessor.from_pretrained(source.folder)
         self.estimator = source.load(AutoModelForDepthEstimation, "", torch.float32).to(device)
 

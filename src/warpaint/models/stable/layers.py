@@ -71,8 +71,9 @@ class TemporalAttention(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         places = tokens.unflatten(0, (-1, self.batch.frames)).transpose(1, 2)
-        mixed = attend(*self.qkv(self.norm(places.flatten(0, 1))).chunk(3, -1), self.heads)
-        return tokens + self.out(mixed).view(places.shape).transpose(1, 2).flatten(0, 1)
+        query, key, value = self.qkv(self.norm(places)).chunk(3, -1)
+        mixed = attend(query, key, value, self.heads)
+        return tokens + self.out(mixed).transpose(1, 2).flatten(0, 1)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:

@@ -5,7 +5,7 @@ from pathlib import Path
 from warpaint.errors import WarpaintError
 from warpaint.models.stable.options import LCM_LORA, PromptOptions
 from warpaint.models.stable.parts import Parts, ddim_table
-from warpaint.models.stable.sources import Source, blaming, names_in, single_file
+from warpaint.models.stable.sources import Source, blaming, names_in, quietly, single_file
 
 
 def find_loras(options: PromptOptions) -> dict[Path, float]:
@@ -25,9 +25,12 @@ def _lora_file(name: str) -> Path:
         file = source.fetch(files[0])
     if not any("lora" in key for key in names_in(file)):
         raise WarpaintError(f"{name}: is not a LoRA")
+    if any("dora_scale" in key for key in names_in(file)):
+        raise WarpaintError(f"{name}: is a DoRA, of which diffusers would load only a part")
     return file
 
 
+@quietly()
 def fuse_lora(parts: Parts, file: Path, scale: float) -> None:
     """Fold a LoRA into the weights, so that it costs nothing at each step."""
     from diffusers import StableDiffusionPipeline

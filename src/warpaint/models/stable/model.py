@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from warpaint.bookmarks import Bookmark
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, to_images, to_tensor
 from warpaint.models.protocol import Keyframe, Model, Rendered
@@ -67,26 +68,37 @@ class StableModel:
             parts.to(torch.device("cpu"))
         return lift(painted, frame)
 
-    def propagate(self, keyframe: Keyframe, frames: Iterable[Image]) -> Iterator[Rendered]:
+    def propagate(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
+    ) -> Iterator[Rendered]:
+        """Batch by batch, each anchored on the last frame of the one before, and bookmarked."""
         size, interval = self._working_size(keyframe.source), self.options.interval
         anchor = Keyframe(*(resize(image, size) for image in keyframe))
-        palette, generator = Palette(anchor), self._generator()
-        remaining, trust = iter(frames), 1.0
+        palette, generator, trust = Palette(anchor), self._generator(), 1.0
+        if bookmark:
+            source, painted = bookmark["source"], bookmark["painted"]
+            anchor = Keyframe(resize(source, size), painted)
+            keyframe, trust = Keyframe(source, lift(painted, source)), float(bookmark["trust"])
+            generator.set_state(torch.tensor(bookmark["generator"]))
+        remaining = iter(frames)
         while chunk := [*islice(remaining, interval * (self.options.batch - 1))]:
             keys = [*range(interval - 1, len(chunk) - 1, interval), len(chunk) - 1]
             small = [resize(frame, size) for frame in chunk]
             images, tracked = self._key_frames(anchor, small, keys, generator)
-            for (last, key), image, seen in zip(
-                pairwise([-1, *keys]), images, tracked, strict=True
-            ):
+            for index, (last, key) in enumerate(pairwise([-1, *keys])):
+                painted, confidence = images[index], trust * tracked[index]
                 if self.options.calibration:
-                    image = palette.calibrate(image, small[key])
-                anchor = Keyframe(small[key], image)
-                before, keyframe = keyframe, Keyframe(chunk[key], lift(image, chunk[key]))
-                for between in in_between(self.builtin, before, keyframe, chunk[last + 1 : key]):
-                    yield Rendered(between, trust * seen)
-                yield Rendered(keyframe.painted, trust * seen)
-            trust *= float(tracked[-1].mean())
+                    painted = palette.calibrate(painted, small[key])
+                before, keyframe = keyframe, Keyframe(chunk[key], lift(painted, chunk[key]))
+                skipped = chunk[last + 1 : key]
+                for between in in_between(self.builtin, before, keyframe, skipped, size):
+                    yield Rendered(between, confidence)
+                if key != keys[-1]:
+                    yield Rendered(keyframe.painted, confidence)
+            anchor, trust = Keyframe(small[-1], painted), float(confidence.mean())
+            state = {"trust": np.array(trust), "generator": generator.get_state().numpy()}
+            bookmark = {"source": keyframe.source, "painted": painted, **state}
+            yield Rendered(keyframe.painted, confidence, bookmark)
 
     def _key_frames(
         self, anchor: Keyframe, frames: list[Image], keys: list[int], generator: torch.Generator
@@ -103,7 +115,7 @@ class StableModel:
             with self.compiler.running(graphs=len(sources) == options.batch):
                 fusion = options.fusion_share(trained=parts.net.inflated)
                 latents = self._draw(parts, sources, start, generator, fusion)
-            images = to_images(parts.decode(latents[1:]))
+            images = to_images(parts.decode(latents[1:]) + start.restored)
         self.compiler.record(len(frames), time.perf_counter() - began)
         return images, start.tracked[1:]
 

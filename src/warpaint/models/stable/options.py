@@ -60,7 +60,7 @@ class PromptOptions:
     """The weight of --lora."""
     strength: float = 0.8
     """How much is redrawn, from 0 to 1, in the keyframe and wherever motion reveals something."""
-    tracked_strength: float = 0.3
+    tracked_strength: float = 0.0
     """How much stock weights redraw where the paint was tracked; never more than --strength."""
     guidance_scale: float | None = None
     """How firmly the prompt is followed. By default 7.5, or 1 with --fast."""

@@ -1,9 +1,13 @@
 """Between the source's size and the size at which the model works."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from warpaint.images import Field, Image
+from warpaint.motion import fields
 
 Size = tuple[int, int]  # width and height, in OpenCV's order
 
@@ -26,17 +30,9 @@ def working_size(frame: Image, side: int, multiple: int) -> Size:
     return columns * multiple, rows * multiple
 
 
-def resize(image: Image, size: Size) -> Image:
+def resize(image: NDArray[Any], size: Size) -> NDArray[Any]:
     shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
-
-
-def stretch(field: Field, size: Size) -> Field:
-    return cv2.resize(field, size, interpolation=cv2.INTER_LINEAR)
-
-
-def pool(field: Field, size: Size) -> Field:
-    return cv2.resize(field, size, interpolation=cv2.INTER_AREA)
 
 
 def detail(image: Field) -> Field:
@@ -59,5 +55,5 @@ def lift(painted: Image, source: Image) -> Image:
     agreement = cv2.GaussianBlur(drawn * seen[..., None], (0, 0), 3.0)
     gain = agreement / (cv2.GaussianBlur(seen * seen, (0, 0), 3.0)[..., None] + FAINT)
     unseen = grey - resize(coarse, size_of(source))
-    carried = stretch(gain.clip(-MOST_GAIN, MOST_GAIN), size_of(source)) * unseen[..., None]
+    carried = fields.resize(gain.clip(-MOST_GAIN, MOST_GAIN), source.shape) * unseen[..., None]
     return cv2.add(enlarged, carried, dtype=cv2.CV_8U)

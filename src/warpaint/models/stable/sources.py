@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import diffusers
 import torch
+import transformers
 from huggingface_hub import errors, get_cached_repo_tree, hf_hub_download, snapshot_download
 from safetensors import safe_open
 
@@ -41,6 +43,19 @@ def blaming(name: str | Path) -> Iterator[None]:
         known = (text for kind, text in HUB_FAILURES.items() if isinstance(error, kind))
         detail = " ".join(str(error).split())[:240] or type(error).__name__
         raise WarpaintError(f"{name}: {next(known, f'cannot be loaded: {detail}')}") from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the libraries' advice to programmers, and their bars for what takes a moment."""
+    with ExitStack() as undo:
+        for logging in (diffusers.logging, transformers.logging):
+            undo.callback(logging.set_verbosity, logging.get_verbosity())
+            logging.set_verbosity_error()
+            if logging.is_progress_bar_enabled():
+                undo.callback(logging.enable_progress_bar)
+                logging.disable_progress_bar()  # that of transformers covers the Hub's bars too
+        yield
 
 
 def single_file(name: str) -> Path | None:
@@ -77,7 +92,7 @@ class Source:
             return cls(name, folder)
         if not HUB_ID.fullmatch(name):
             raise WarpaintError(f"{name}: no such file or folder, and not a Hub id (owner/name)")
-        with blaming(name):
+        with blaming(name), quietly():
             try:
                 folder = Path(snapshot_download(name, allow_patterns=SMALL_FILES))
             except errors.IncompleteSnapshotError as error:
@@ -121,7 +136,7 @@ class Source:
         """A diffusers or transformers model, from a subfolder, with none of its weights missing."""
         variant = self._fetch_weights(part, dtype)
         culprit = f"{self.name}/{part}" if part else self.name
-        with blaming(culprit):
+        with blaming(culprit), quietly():
             model, found = kind.from_pretrained(
                 self.folder / part,
                 variant=variant,

@@ -16,7 +16,7 @@ from warpaint.models.stable.loras import find_loras, fuse_lora
 from warpaint.models.stable.network import VideoNet
 from warpaint.models.stable.options import BASE, CONTROLNETS, Control, PromptOptions
 from warpaint.models.stable.parts import Parts, ddim_table
-from warpaint.models.stable.sources import Source, blaming, names_in, single_file
+from warpaint.models.stable.sources import Source, blaming, names_in, quietly, single_file
 
 SCHEDULER = "scheduler/scheduler_config.json"
 KINDS = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
@@ -96,9 +96,9 @@ class Weights:
     def _load_base(self, dtype: torch.dtype) -> list[Any]:
         if not self.base_file:
             return [self.base.load(kind, part, dtype) for part, kind in KINDS.items()]
-        from diffusers import StableDiffusionPipeline
+        with blaming(self.base_file), quietly():
+            from diffusers import StableDiffusionPipeline
 
-        with blaming(self.base_file):
             pipeline = StableDiffusionPipeline.from_single_file(
                 str(self.base_file),
                 config=str(self.base.folder),

@@ -1,0 +1,60 @@
+"""A whole video through Stable Diffusion 1.5's architecture, saved and loaded as a user's is.
+
+python -m benchmarks.stable_video
+python -m benchmarks.stable_video --frames 5 --size 64 --steps 2    # shows on a CPU that it runs
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import cyclopts
+import numpy as np
+import torch
+
+from benchmarks.stable_architecture import save
+from warpaint.models.protocol import Keyframe
+from warpaint.pipeline.models import load_model
+from warpaint.pipeline.options import Options
+
+
+def main(
+    *,
+    frames: int = 120,
+    size: int = 512,
+    steps: int = 20,
+    compile: bool | None = None,
+    device: str = "auto",
+) -> None:
+    """The paper's settings: every step taken, guidance 7.5, inversion, 16 key frames 4 apart."""
+    coarse = np.random.default_rng(0).integers(0, 256, (32, 64, 3), np.uint8)
+    scene = cv2.resize(coarse, (size + frames, size), interpolation=cv2.INTER_CUBIC)
+    first, *later = (scene[:, x : x + size].copy() for x in range(frames))
+    with tempfile.TemporaryDirectory() as folder:
+        save(Path(folder))
+        options = Options(
+            prompt="ink wash painting",
+            model=f"{folder}/base",
+            controlnet=f"{folder}/controlnet",
+            strength=1,
+            tracked_strength=1,
+            fusion=0.5,
+            size=size,
+            steps=steps,
+            compile=compile,
+            device=device,
+        )
+        began = time.perf_counter()
+        model, paint = load_model(options, frames)
+        print(f"loading, with every weight found: {time.perf_counter() - began:.1f} s")
+        for name in ("cold", "warm"):
+            began = time.perf_counter()
+            made = 1 + sum(1 for _ in model.propagate(Keyframe(first, paint(first)), later))
+            print(f"{name}: {made} frames in {time.perf_counter() - began:.1f} s")
+    if torch.cuda.is_available():
+        print(f"GPU memory: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB")
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
