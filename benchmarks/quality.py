@@ -108,7 +108,7 @@ def run(command: str | None, paths: dict[str, Path]) -> None:
     if command:
         subprocess.run([word.format(**paths) for word in shlex.split(command)], check=True)
     else:
-        warpaint.restyle(paths["source"], paths["keyframe"], output=paths["output"])
+        warpaint.restyle(paths["source"], paths["keyframe"], output=paths["output"], resume=False)
 
 
 def footage(path: Path, length: int = LENGTH, side: int = BASE) -> Frames:

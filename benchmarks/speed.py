@@ -57,7 +57,7 @@ def main() -> None:
             if command:
                 seconds, megabytes = measure(command, paths)
                 print(
-                    f"{name}: {seconds:.1f} s, {args.frames / seconds:.2f} frames/s, {megabytes:.0f} MB"
+                    f"{name}: {seconds:.1f} s, {args.frames / seconds:.2f} fps, {megabytes:.0f} MB"
                 )
                 shutil.rmtree(paths["output"])
 

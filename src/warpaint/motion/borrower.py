@@ -25,6 +25,7 @@ from warpaint.motion.fields import (
     paste,
     resize,
     shrink,
+    stretch,
 )
 from warpaint.motion.flow import Mask, pixel_grid, warp
 from warpaint.motion.tracker import Track
@@ -51,7 +52,8 @@ class Borrower(Stage):
         loan, lost = chain(track.to_previous, self.to_lender), ~track.tracked
         paste(loan, track.to_key, track.tracked)
         if lost.any():
-            fresh = lost & (track.revealed | ~inside(loan))
+            torn = shrink(stretch(loan), 3) > 0.6  # wider than the seam between two patches
+            fresh = lost & (track.revealed | ~inside(loan) | torn)
             best, better = self._search(coarse(frame), loan, lost, fresh)
             better = resize(better.view(np.uint8), loan.shape, cv2.INTER_NEAREST).view(bool)
             paste(loan, resize(CELL * best, loan.shape, cv2.INTER_NEAREST), fresh | (lost & better))
@@ -61,7 +63,9 @@ class Borrower(Stage):
     def _search(self, frame: Image, loan: Field, lost: Mask, fresh: Mask) -> tuple[Field, Mask]:
         """Each cell's best new loan, and where that is worth giving up the present one."""
         present = resize(loan, frame.shape, cv2.INTER_NEAREST) / CELL
-        smear = REFUSED * np.maximum(coarse(shrink(magnification(loan), 3)) - 1.25, 0) / 2
+        blurred = np.maximum(coarse(shrink(magnification(loan), 3)) - 1.25, 0)
+        shredded = np.maximum(mean(coarse(stretch(loan)), 3) - 0.35, 0)
+        smear = REFUSED * (blurred / 2 + shredded)
         weight = coarse(lost.astype(np.float32)) + 0.02
         support = mean(weight, WINDOW)
 
@@ -74,17 +78,18 @@ class Borrower(Stage):
         # A tracked neighbour's flow, continued, would repeat the very paint next to it.
         rivals = self._rivals(present, smear + unsettled + NEW_PATCH * (weight < 0.5))
         best, lowest = present.copy(), np.full_like(smear, np.inf)
-        for rival, penalty in rivals:
-            cost = price(rival) + penalty
+        for rival, factor, penalty in rivals:
+            cost = factor * price(rival) + penalty
             paste(best, rival, cost < lowest)
             np.minimum(lowest, cost, out=lowest)
         better = 1.5 * lowest + 2 * NEW_PATCH < price(present) + 2 * mean(smear, 3)
         return best, grow(shrink(better.view(np.uint8), 2), 2).view(bool)
 
-    def _rivals(self, present: Field, doubt: Field) -> Iterator[tuple[Field, Field | float]]:
+    def _rivals(self, present: Field, doubt: Field) -> Iterator[tuple[Field, float, Field | float]]:
+        """Loans, each with a factor on its cost and a penalty."""
         for reach in (1, 3):
             for dx, dy in ((reach, 0), (-reach, 0), (0, reach), (0, -reach)):
-                yield moved(present, dx, dy), moved(doubt, dx, dy) + 0.2 * reach
+                yield moved(present, dx, dy), 1, moved(doubt, dx, dy) + 0.2 * reach
         grid = pixel_grid(*doubt.shape)
         extent = np.float32(doubt.shape[::-1])
         random = np.random.default_rng([self.seed, int(self.count)])
@@ -92,4 +97,4 @@ class Borrower(Stage):
             jump = np.rint(random.normal(0, reach * extent.min(), 2)).astype(np.float32)
             x, y = (np.arange(side, dtype=np.float32) for side in extent)
             wrapped = np.meshgrid((x + jump[0]) % extent[0], (y + jump[1]) % extent[1])
-            yield cv2.merge(wrapped) - grid, NEW_PATCH + 4 * float(reach)
+            yield cv2.merge(wrapped) - grid, 1.3, NEW_PATCH + 4 * float(reach)

@@ -45,6 +45,12 @@ def difference(a: Image, b: Image, window: int) -> Field:
     return mean(grey(cv2.absdiff(a, b)), window)
 
 
+def mismatch(a: Image, b: Image) -> Field:
+    """Mostly the difference in each pixel's best window, which keeps to its side of an outline."""
+    centred = difference(a, b, 5)
+    return cv2.addWeighted(shrink(centred, 5), 0.7, centred, 0.4, 0)
+
+
 def size(field: Field) -> Field:
     """Sum of each pixel's absolute values."""
     return cv2.transform(np.abs(field), np.ones((1, field.shape[2]), np.float32))
@@ -71,7 +77,7 @@ def magnification(flow: Field) -> Field:
     """How many times a flow enlarges what it pulls, in the direction where that is most."""
     (ux, vx), (uy, vy) = (cv2.split(slope) for slope in slopes(flow))
     smallest_scale = (cv2.magnitude(2 + ux + vy, vx - uy) - cv2.magnitude(ux - vy, uy + vx)) / 2
-    return 1 / np.maximum(smallest_scale, 0.25)
+    return 1 / np.maximum(np.abs(smallest_scale), 0.25)
 
 
 def moved(field: NDArray[Any], dx: int, dy: int) -> NDArray[Any]:

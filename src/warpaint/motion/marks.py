@@ -17,6 +17,7 @@ MARGIN = 9  # the window around a mark that moves with it; it also joins letters
 LARGEST = 0.15  # of the picture
 MOST_MARKS = 12
 ASTRAY = 3  # pixels between a track and its mark's motion
+SLIVER = 5  # pixels of deviation across a set of points
 SAMPLES = 400
 BEND = 17  # the window over which a mark may bend with its surface
 
@@ -80,7 +81,10 @@ def _one_motion(flow: Field, weight: Field) -> Field | None:
         return None
     members = members[:: 1 + len(members) // SAMPLES]
     points, offsets = (field.reshape(-1, 2)[members] for field in (grid, flow))
-    matrix, agreeing = cv2.estimateAffine2D(points, points + offsets, None, cv2.RANSAC, ASTRAY, 100)
+    # A sliver, all that shows of a covered mark, says nothing of how the rest is sheared.
+    broad = np.linalg.eigvalsh(np.cov(points.T))[0] > SLIVER**2
+    estimate = cv2.estimateAffine2D if broad else cv2.estimateAffinePartial2D
+    matrix, agreeing = estimate(points, points + offsets, None, cv2.RANSAC, ASTRAY, 100)
     if matrix is None or agreeing.mean() < 0.6:
         return None
     motion = cv2.transform(grid, matrix) - grid

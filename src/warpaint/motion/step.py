@@ -6,7 +6,18 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.motion.fields import difference, ease, grey, inside, mean, moved, paste, size
+from warpaint.motion.fields import (
+    difference,
+    ease,
+    grey,
+    inside,
+    mean,
+    mismatch,
+    moved,
+    paste,
+    resize,
+    size,
+)
 from warpaint.motion.flow import Mask, dis_flow, pixel_grid, sample, warp
 from warpaint.motion.surfaces import dominant_motion
 
@@ -27,14 +38,15 @@ def step_back(frame: Image, previous: Image, texture: Field) -> Step:
     failed = size(flow + warp(onward, flow)) > 1.5 + 0.1 * size(flow)
     # Blurred, or interpolation would average noise away and make any motion look better than none.
     frame, previous = (cv2.GaussianBlur(image, (3, 3), 0) for image in (frame, previous))
-    cost = _sharpen(flow, frame, previous)
+    _sharpen(flow, frame, previous)
+    cost = difference(frame, warp(previous, flow), 5)
     camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 5)
-    rim = _rim(*texture.shape)
-    moving = dominant_motion(flow, texture * rim, STILL)
+    moving = dominant_motion(flow, texture * _rim(*texture.shape), STILL)
     if moving is not None:
         moving_cost = difference(frame, warp(previous, moving), 5)
-        # A vote by area, which a large and well-textured subject cannot win for a blank wall.
-        if np.average(np.clip(camera_cost - moving_cost, -0.3, 0.3), weights=rim) > 0.02:
+        gain = camera_cost - moving_cost
+        beyond_noise = np.abs(gain) > 0.15 * (camera_cost + moving_cost) + 0.05
+        if _spans_the_picture(np.clip(gain, -0.3, 0.3) * beyond_noise):
             camera, camera_cost = moving, moving_cost
     fits = camera_cost < 1.1 * cost + 0.2
     backdrop = fits & (_share_of_colour(frame, fits) > 0.75)
@@ -43,22 +55,27 @@ def step_back(frame: Image, previous: Image, texture: Field) -> Step:
     return Step(flow, (failed & ~backdrop) | ~inside(flow), backdrop)
 
 
+def _spans_the_picture(gain: Field) -> bool:
+    """A moving camera shows at opposite edges; a subject in front of a blank wall does not."""
+    columns, rows = (resize(gain, shape).ravel() for shape in ((1, 5), (5, 1)))
+    return gain.mean() > 0.01 and any(min(ends[0], ends[-1]) > 0.01 for ends in (columns, rows))
+
+
 def _rim(height: int, width: int) -> Field:
     """Weights that grow towards the picture's edge, where the backdrop usually is."""
     x, y = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in (width, height))
     return np.maximum(x, y[:, None]) + 0.1
 
 
-def _sharpen(flow: Field, frame: Image, previous: Image) -> Field:
-    """Let pixels near an outline take a neighbour's motion. Edits `flow`; returns its cost."""
+def _sharpen(flow: Field, frame: Image, previous: Image) -> None:
+    """Let pixels near an outline take a neighbour's motion. Edits `flow`."""
     grid, blurred = pixel_grid(*flow.shape[:2]), flow.copy()
-    lowest = difference(frame, sample(previous, grid + flow), 5)
+    lowest = mismatch(frame, sample(previous, grid + flow))
     for dx, dy in ((HALO, 0), (-HALO, 0), (0, HALO), (0, -HALO)):
         rival = moved(blurred, dx, dy)
-        cost = 1.2 * difference(frame, sample(previous, grid + rival), 5) + 0.5
+        cost = 1.2 * mismatch(frame, sample(previous, grid + rival)) + 0.5
         paste(flow, rival, cost < lowest)
         np.minimum(lowest, cost, out=lowest)
-    return lowest
 
 
 def _share_of_colour(frame: Image, chosen: Mask) -> Field:

@@ -7,7 +7,7 @@ aligned with the keyframe itself. Costs are in 8-bit levels.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import cv2
@@ -20,11 +20,12 @@ from warpaint.motion.fields import (
     chain,
     coarse,
     covered,
-    difference,
     ease,
     grey,
     inside,
+    magnification,
     mean,
+    mismatch,
     paste,
     resize,
     shrink,
@@ -33,6 +34,7 @@ from warpaint.motion.fields import (
     stretch,
 )
 from warpaint.motion.flow import Mask, dis_flow, pixel_grid, sample, warp
+from warpaint.motion.landmarks import Landmarks
 from warpaint.motion.light import relit
 from warpaint.motion.marks import Marks
 from warpaint.motion.step import step_back
@@ -41,7 +43,7 @@ from warpaint.motion.surfaces import Patches, dominant_motion, fit_patches
 PATCH_CELLS = 7
 REACH = 4  # cells: a patch this far away lies clear of the outline that a pixel is on
 STRETCH_COST = 8
-DIRECT_EVERY = 3  # frames; direct flow only finds what was lost, so it can wait
+SEARCH_EVERY = 4  # frames; direct flow and landmarks only find what was lost, so they can wait
 
 
 class Track(NamedTuple):
@@ -78,8 +80,12 @@ class Tracker(Stage):
 
         # Where there is contrast, a fraction of a pixel is already a large difference.
         close, far = 3 + 0.35 * contrast, 22 + 0.8 * contrast
-        cost = self._cost(lit, flow) + STRETCH_COST * mean(stretch(flow) ** 2, 5)
+        error = self._cost(lit, flow)
+        cost = error + STRETCH_COST * mean(stretch(flow) ** 2, 5)
         tracked = followed & (cost < far) & (~step.revealed | (cost < 2 * close))
+        # A revealed surface often matches a smear of the one beside it.
+        tracked &= (mean(magnification(flow), 5) < 2.1) | (error < 0.3 * contrast)
+        tracked &= mean(tracked.view(np.uint8), 7) > 0.4
         weight = tracked * texture / (1 + np.square(np.square(cost / close)))
         patches = fit_patches(flow, coarse(weight) * covered(tracked), PATCH_CELLS)
         camera = dominant_motion(flow, weight * step.backdrop, 1)
@@ -88,7 +94,9 @@ class Tracker(Stage):
         in_hole = mean(tracked.view(np.uint8), 25) > 0.7
         bar = np.minimum(close * (1 + np.float32(0.5) * in_hole), cost + 2)
         paste(bar, 0.7 * cost - 0.3, tracked)
-        best, won = self._cheapest(lit, self._rivals(lit, patches, camera, step.backdrop), bar)
+        best, won = self._cheapest(
+            lit, self._rivals(lit, patches, camera, step.backdrop, ~tracked), bar
+        )
         won &= inside(best) & ~_shown_elsewhere(best, flow, tracked & (cost < close))
         won &= tracked | (mean((tracked | won).view(np.uint8), 7) > 0.55)  # no specks of chance
 
@@ -114,11 +122,15 @@ class Tracker(Stage):
             flow, tracked, self._cost(lit, flow), step.to_previous, step.revealed, held, lit
         )
 
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self.key)
+
     def _cost(self, frame: Image, to_key: Field) -> Field:
-        return difference(frame, warp(self.key, to_key), 5)
+        return mismatch(frame, warp(self.key, to_key))
 
     def _rivals(
-        self, frame: Image, patches: Patches, camera: Field | None, backdrop: Mask
+        self, frame: Image, patches: Patches, camera: Field | None, backdrop: Mask, lost: Mask
     ) -> Iterator[tuple[Field, Field]]:
         """Other flows to the keyframe, each with a penalty for how doubtful it is."""
         for dx, dy in ((REACH, 0), (-REACH, 0), (0, REACH), (0, -REACH)):
@@ -126,7 +138,10 @@ class Tracker(Stage):
             yield resize(rival, frame.shape), resize(2 * misfit, frame.shape)
         if camera is not None:
             yield camera, 2 - np.float32(2.2) * backdrop
-        if self.count % DIRECT_EVERY == 0:
+        if self.count % SEARCH_EVERY == 2 and lost.mean() > 0.01:
+            if (found := self.landmarks.find(frame, lost)) is not None:
+                yield found, np.float32(4) * ~lost - 1
+        elif self.count % SEARCH_EVERY == 0:
             direct = dis_flow(frame, self.key, stride=4, refinements=0)
             yield direct, 1 + 2 * STRETCH_COST * mean(stretch(direct), 5)
 

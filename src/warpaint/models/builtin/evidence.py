@@ -27,6 +27,7 @@ from warpaint.motion.fields import (
     stretch,
 )
 from warpaint.motion.flow import pixel_grid, sample
+from warpaint.motion.light import exposure
 from warpaint.motion.tracker import Track
 
 STROKE = 9  # the window that parts the residual's fine texture from its broad colour
@@ -87,19 +88,20 @@ class Witness(Stage):
         to_lender = self.borrower(frame, track)
         grid = pixel_grid(*frame.shape[:2])
         key, lender, before = (grid + f for f in (track.to_key, to_lender, track.to_previous))
+        light = exposure(frame, track.lit)  # strokes dim with the picture
         from_key = [
             _sharply(self.key_analogy, key) - analogy,  # the analogy as it was in the keyframe
             _sharply(self.key_colour, key) - colour,  # the source as it was: opaque paint
-            _sharply(self.fine, key),
-            sample(self.broad, key),
+            light * _sharply(self.fine, key),
+            light * sample(self.broad, key),
         ]
         # Where the track is lost, more than in a thin seam, these would scatter specks of marks.
         usable = shrink(grow(track.tracked.view(np.uint8), 5), 5)
         amendments = [
             mean(analogy, 5) - analogy,  # calm the analogy
             *(cv2.copyTo(layer, usable) for layer in from_key),
-            _sharply(self.public_fine, lender),
-            soften(sample(self.public_broad, lender), STROKE),
+            light * _sharply(self.public_fine, lender),
+            light * soften(sample(self.public_broad, lender), STROKE),
             analogy - _sharply(self.previous_analogy, before),  # these two amend the previous frame
             _sharply(self.previous_colour, before) - colour,
         ]

@@ -9,7 +9,7 @@ from warpaint.motion.fields import grow, mean, paste, shrink, size
 from warpaint.motion.flow import Mask, warp
 from warpaint.motion.tracker import Track
 
-NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by less than this
+NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by about this much
 GAP = 11  # pixels: narrower gaps between strokes belong to the edit
 SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged by chance
 
@@ -17,11 +17,12 @@ SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged b
 def touched(change: Field) -> Mask:
     """The pixels that an edit covers."""
     amount = mean(size(change), 3) / 3
-    changed = (amount > min(NOISE, 0.06 * amount.max())).view(np.uint8)
+    noise = np.clip(2.5 * np.median(amount), NOISE, 2 * NOISE)
+    changed = (amount > min(noise, 0.06 * amount.max())).view(np.uint8)
     # Noise is faint everywhere; a stroke may be faint only at its edge.
     count, strokes = cv2.connectedComponents(changed)
     strong = (
-        np.bincount(strokes[amount > min(2.5 * NOISE, 0.15 * amount.max())], minlength=count) > 0
+        np.bincount(strokes[amount > min(2.5 * noise, 0.15 * amount.max())], minlength=count) > 0
     )
     strong[0] = False
     closed = shrink(grow(strong[strokes].view(np.uint8), GAP + 2), GAP)

@@ -1,0 +1,73 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from tests.footage import texture
+from warpaint.errors import WarpaintError
+from warpaint.images import to_field
+from warpaint.models.builtin import analogy
+from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions, pull
+from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
+from warpaint.motion.flow import warp
+
+CPU = torch.device("cpu")
+
+
+def test_gradient_steps_learn_a_filter_that_carries_to_another_picture():
+    def ink(picture):
+        light = to_field(picture).mean(2, keepdims=True)
+        return np.tanh(20 * (light - cv2.GaussianBlur(light, (0, 0), 2)[..., None])).repeat(3, 2)
+
+    seen, unseen = texture(0, 160, 160), texture(1)
+    errors = [
+        np.abs(analogy.Analogy(seen, ink(seen), steps, 0, CPU)(unseen) - ink(unseen)).mean()
+        for steps in (0, 250)
+    ]
+    assert errors[1] < min(0.05, errors[0] / 2)
+
+
+def test_strips_leave_no_seams(monkeypatch):
+    picture = texture(2, 400, 40)
+    fitted = analogy.Analogy(picture, np.square(to_field(picture)), 20, 0, CPU)
+    whole = fitted(picture)
+    monkeypatch.setattr(analogy, "STRIP_PIXELS", 1000)
+    assert fitted(picture) == pytest.approx(whole, abs=1e-4)
+
+
+def test_the_two_warps_agree():
+    picture, flow = to_field(texture(3)), (np.float32(texture(4))[..., :2] - 128) / 40
+    pulled = pull(*(torch.from_numpy(x).permute(2, 0, 1)[None] for x in (picture, flow)))
+    wanted = warp(picture, flow, cv2.INTER_CUBIC)
+    assert pulled[0].permute(1, 2, 0)[6:-6, 6:-6].numpy() == pytest.approx(
+        wanted[6:-6, 6:-6], abs=0.02
+    )
+
+
+def test_attention_has_a_bounded_number_of_keys():
+    colour = torch.zeros(1, 3, 400, 400)
+    key = Conditions(
+        colour, colour[:, None].expand(1, 9, 3, -1, -1), torch.zeros(1, 7, 400, 400), colour
+    )
+    assert 100 < load_denoiser().remember(key)[0, ..., 0].numel() <= MOST_KEYS
+
+
+def test_weights_survive_a_round_trip(tmp_path):
+    save_denoiser(load_denoiser(), tmp_path / "copy")
+    torch.testing.assert_close(
+        load_denoiser(tmp_path / "copy").state_dict(), load_denoiser().state_dict()
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ({}, "no weights of the built-in"),
+        ({"format": "warpaint.builtin", "version": "2"}, "version 2"),
+    ],
+)
+def test_other_files_are_refused(tmp_path, header, cause):
+    save_file(load_file(SHIPPED), tmp_path / "other", header or None)
+    with pytest.raises(WarpaintError, match=cause):
+        load_denoiser(tmp_path / "other")

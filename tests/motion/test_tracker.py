@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from tests.footage import HEIGHT, WIDTH, crossing, pan, texture
+from warpaint.motion.borrower import Borrower
+from warpaint.motion.flow import length, warp
+from warpaint.motion.tracker import Tracker
+
+RED_THING = texture(2, 36, 28, tint=(200, 60, 50), contrast=0.6)
+
+
+def last_track(frames):
+    return [*map(Tracker(frames[0]), frames[1:])][-1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pan_does_not_drift(seed):
+    step = np.random.default_rng(seed).integers(1, 3, 2)
+    track = last_track(pan(texture(seed, 130, 170), 16, step))
+    x, y = 15 * step
+    assert track.tracked[: HEIGHT - y - 2, : WIDTH - x - 2].mean() > 0.99
+    assert np.quantile(length(track.to_key - np.float32([x, y]))[track.tracked], 0.95) < 0.2
+    assert track.tracked[:, WIDTH - x + 3 :].mean() < 0.01
+
+
+def test_surfaces_reappear_behind_a_passing_thing_but_hidden_ones_are_lost():
+    track = last_track(crossing(texture(0), RED_THING, range(4, 80, 4)))
+    passed_over, hidden, thing = np.s_[20:48, 38:70], np.s_[20:48, 8:28], np.s_[20:48, 80:100]
+    assert track.tracked[passed_over].mean() > 0.95
+    assert np.median(length(track.to_key)[passed_over]) < 0.1
+    assert track.tracked[hidden].mean() < 0.05
+    assert np.median(track.to_key[thing], (0, 1)) == pytest.approx([-72, 0], abs=0.2)
+
+
+def test_a_blank_wall_stands_still_beside_a_moving_thing():
+    rng, wall = np.random.default_rng(0), np.full((HEIGHT, WIDTH, 3), 200, np.uint8)
+    frames = crossing(wall, RED_THING, range(10, 50, 2))
+    track = last_track(
+        [np.uint8(f + rng.normal(0, 1, f.shape).clip(-3, 3).round()) for f in frames]
+    )
+    assert np.median(length(track.to_key)[:8]) < 0.3
+    assert np.median(length(track.to_key)[:, 92:]) < 0.3
+
+
+def test_a_change_of_exposure_keeps_the_track():
+    frames = pan(texture(3, 80, 140), 10)
+    track = last_track(
+        [np.uint8(f * gain) for f, gain in zip(frames, np.linspace(1, 0.4, 10), strict=True)]
+    )
+    assert track.tracked[:, :90].mean() > 0.99
+    assert np.median(track.to_key[:, :90], (0, 1)) == pytest.approx([18, 0], abs=0.1)
+
+
+def test_revealed_surfaces_borrow_large_patches_of_their_own_kind_and_nothing_private():
+    frames = crossing(texture(0, tint=(60, 90, 170), contrast=0.3), RED_THING, range(4, 52, 4))
+    private = np.zeros((HEIGHT, WIDTH), bool)
+    private[20:40, 40:60] = True
+    tracker, borrower = Tracker(frames[0]), Borrower(frames[0], private, seed=0)
+    loan = [borrower(frame, tracker(frame)) for frame in frames[1:]][-1]
+    revealed = np.s_[20:48, 8:28]
+    assert (warp(frames[0], loan)[revealed].argmax(2) == 2).mean() > 0.9
+    assert warp(np.float32(private), loan)[revealed].mean() < 0.02
+    assert (np.abs(np.diff(loan[revealed], axis=1)).sum(2) > 1).mean() < 0.15
