@@ -25,7 +25,9 @@ def main(path: str) -> None:
         }
         for axes, (title, values) in zip(row, panels.items(), strict=True):
             limit = (originals if values is samples else values).abs().max().item()
-            axes.imshow(values, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit)
+            axes.imshow(
+                values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit
+            )
             axes.set(xticks=[], yticks=[])
             axes.set_title(title if seed == SEEDS[0] else "", fontsize=10)
         row[0].set_ylabel(f"seed {seed}")

@@ -116,6 +116,22 @@ def test_a_folder_is_read_in_the_forms_that_trainers_write(tmp_path):
         pdiff.load_checkpoints(tmp_path, "norm:last2")
 
 
+def test_safetensors_files_are_read_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "BLOCK", 15)
+    states = [
+        {"a": torch.rand(3, 4).bfloat16(), "b.running_var": torch.rand(7), "c": torch.tensor(step)}
+        for step in range(3)
+    ]
+    for step, state in enumerate(states):
+        save_file(state, tmp_path / f"{step}.safetensors", {"note": "x" * 20 * step})
+    checkpoints = pdiff.load_checkpoints(tmp_path)
+    matrix = torch.cat([block for _, _, block in checkpoints.blocks()], 1)
+    torch.testing.assert_close([checkpoints.state(v, row) for row, v in enumerate(matrix)], states)
+    (tmp_path / "1.safetensors").unlink()
+    with pytest.raises(WarpaintError, match=r"1\.safetensors: is no longer readable"):
+        checkpoints[1]
+
+
 class Touches:
     def __init__(self, path):
         self.path = path

@@ -1,4 +1,7 @@
-"""Checkpoints as the rows of one matrix, which moves to a temporary file when it grows."""
+"""Checkpoints as the rows of one matrix, which is never in memory whole unless it is small.
+
+Rows that come from safetensors files stay there. The others are copied to a temporary file.
+"""
 
 import math
 import tempfile
@@ -12,14 +15,14 @@ import torch
 from torch import Tensor
 
 from warpaint.errors import WarpaintError
-from warpaint.pdiff.files import Packaging
+from warpaint.pdiff.files import Location, Packaging
 from warpaint.pdiff.layout import Layout, Slot, State, linearised
 
 Condition = Sequence[float] | Tensor | float
 
 MOST = 4096  # exact PCA takes the cube of the number of checkpoints
 IN_MEMORY = 2**28  # bytes
-BLOCK = 2**22  # values read at a time
+BLOCK = 2**23  # values read at a time
 
 
 def as_condition(condition: Condition, owner: str) -> Tensor:
@@ -53,7 +56,8 @@ class Checkpoints:
         self._first: State = {}
         self._tallies: dict[str, _Tally] = {}
         self._others: list[State] = []
-        self._width = 0
+        self._places: list[Location | int] = []
+        self._width = self._copied = 0
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
@@ -64,9 +68,13 @@ class Checkpoints:
         return self.state(self.vector(row), row)
 
     def append(
-        self, state: Mapping[str, Tensor], condition: Condition | None = None, label: str = ""
+        self,
+        state: Mapping[str, Tensor],
+        condition: Condition | None = None,
+        label: str = "",
+        location: Location | None = None,
     ) -> None:
-        """Copy in one more checkpoint. One that is refused leaves the others as they were."""
+        """Add one more checkpoint. One that is refused leaves the others as they were."""
         label = label or f"checkpoint {len(self)}"
         state = {name: tensor.detach().cpu() for name, tensor in state.items()}
         vector = torch.empty(0) if condition is None else as_condition(condition, label)
@@ -74,7 +82,9 @@ class Checkpoints:
             self._refuse_mismatch(state, vector, label)
         else:
             self._begin(state)
-        self._tallies = self._write(state, label)
+        tallies = self._tally(state, label)
+        self._places.append(location or self._copy(state, label))
+        self._tallies = tallies
         before = self._others[-1] if self._others else self._first
         others = {name: state[name] for name in state if name not in self._tallies}
         self._others.append(
@@ -150,24 +160,16 @@ class Checkpoints:
             if masked and not torch.equal(state[name], self._first[name]):
                 raise WarpaintError(f"{first}: {name} is not finite")
 
-    def _write(self, state: State, label: str) -> dict[str, _Tally]:
+    def _tally(self, state: State, label: str) -> dict[str, _Tally]:
         tallies = {}
         lookalikes = defaultdict(list)
-        self._file.seek(4 * len(self) * self._width)
         for name, tally in self._tallies.items():
             tensor = state[name]
-            values = linearised(name, tensor).contiguous()
+            values = linearised(name, tensor)
             squares = values.dot(values).item()
             if not math.isfinite(squares):
                 fault = "out of range" if tensor.double().isfinite().all() else "not finite"
                 raise WarpaintError(f"{label}: {name} is {fault}")
-            try:
-                self._file.write(values.numpy().data)
-            except OSError as error:
-                raise WarpaintError(
-                    f"{tempfile.gettempdir()}: cannot hold {label} ({error.strerror}); "
-                    "set TMPDIR to a folder with more room"
-                ) from error
             # Ties are found by value, since files keep no record of shared memory.
             rivals = lookalikes[tally.twin, tensor.dtype, tensor.shape, values[0].item()]
             twin = next((rival for rival in rivals if torch.equal(state[rival], tensor)), name)
@@ -177,6 +179,20 @@ class Checkpoints:
                 tally, squares=tally.squares + squares, varies=varies, twin=twin
             )
         return tallies
+
+    def _copy(self, state: State, label: str) -> int:
+        try:
+            self._file.seek(4 * self._copied * self._width)
+            for name in self._tallies:
+                self._file.write(linearised(name, state[name]).contiguous().numpy().data)
+            self._file.flush()
+        except OSError as error:
+            raise WarpaintError(
+                f"{tempfile.gettempdir()}: cannot hold {label} ({error.strerror}); "
+                "set TMPDIR to a folder with more room"
+            ) from error
+        self._copied += 1
+        return self._copied - 1
 
     def _slot(self, names: list[str]) -> Slot:
         """A matrix is measured against its own size; a bias or gain against 1, or its size."""
@@ -188,9 +204,14 @@ class Checkpoints:
     def _read(self, slot: Slot, start: int, width: int, rows: Sequence[int]) -> Tensor:
         # Plain reads, because the pages of a memory map would count as this process's memory.
         block = torch.empty(len(rows), width, dtype=torch.float32)
-        for row, buffer in zip(rows, block.numpy(), strict=True):
-            self._file.seek(4 * (row * self._width + self._tallies[slot.names[0]].start + start))
-            self._file.readinto(buffer.data)
+        name = slot.names[0]
+        stored = torch.empty(width, dtype=self._first[name].dtype)
+        for row, values in zip(rows, block, strict=True):
+            if isinstance(place := self._places[row], Location):
+                values.copy_(linearised(name, place.read(name, start, stored)))
+            else:
+                self._file.seek(4 * (place * self._width + self._tallies[name].start + start))
+                self._file.readinto(values.numpy().data)
         return block.div_(slot.scale)
 
 

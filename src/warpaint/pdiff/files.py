@@ -94,6 +94,33 @@ def read_safetensors(path: Path) -> State:
     return load_file(path)
 
 
+@dataclass(frozen=True)
+class Location:
+    """Where a safetensors file keeps each tensor. The library cannot read part of a flat one."""
+
+    path: Path
+    offsets: dict[str, int]
+
+    @classmethod
+    def of(cls, path: Path) -> "Location":
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            header = json.loads(file.read(length))
+        header.pop("__metadata__", None)
+        offsets = {name: 8 + length + entry["data_offsets"][0] for name, entry in header.items()}
+        return cls(path.resolve(), offsets)
+
+    def read(self, name: str, start: int, into: Tensor) -> Tensor:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offsets[name] + start * into.itemsize)
+                if file.readinto(into.view(torch.uint8).numpy().data) == into.nbytes:
+                    return into
+        except OSError as error:
+            raise WarpaintError(f"{self.path}: is no longer readable ({error.strerror})") from error
+        raise WarpaintError(f"{self.path}: changed while it was in use")
+
+
 def write_safetensors(tensors: State, path: Path, metadata: dict[str, str]) -> None:
     try:
         save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, path, metadata)

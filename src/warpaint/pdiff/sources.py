@@ -94,7 +94,9 @@ def _load_folder(folder: Path, select: Selection, conditions: Any) -> Checkpoint
             state = _subset(state, select)
         except WarpaintError as error:
             raise WarpaintError(f"{entry}: {error}") from error
-        checkpoints.append(state, None if conditions is None else conditions[row], str(entry))
+        condition = None if conditions is None else conditions[row]
+        location = files.Location.of(file) if files.is_safetensors(file) else None
+        checkpoints.append(state, condition, str(entry), location)
     return checkpoints
 
 
