@@ -15,6 +15,7 @@ from warpaint.images import Field, Image
 from warpaint.motion.fields import (
     CELL,
     chain,
+    cheapest,
     coarse,
     difference,
     grow,
@@ -77,11 +78,8 @@ class Borrower(Stage):
         unsettled = np.float32(REFUSED) * (coarse(fresh.astype(np.float32)) > 0)
         # A tracked neighbour's flow, continued, would repeat the very paint next to it.
         rivals = self._rivals(present, smear + unsettled + NEW_PATCH * (weight < 0.5))
-        best, lowest = present.copy(), np.full_like(smear, np.inf)
-        for rival, factor, penalty in rivals:
-            cost = factor * price(rival) + penalty
-            paste(best, rival, cost < lowest)
-            np.minimum(lowest, cost, out=lowest)
+        priced = ((rival, factor * price(rival) + penalty) for rival, factor, penalty in rivals)
+        best, lowest = cheapest(present, np.full_like(smear, np.inf), priced)
         better = 1.5 * lowest + 2 * NEW_PATCH < price(present) + 2 * mean(smear, 3)
         return best, grow(shrink(better.view(np.uint8), 2), 2).view(bool)
 
@@ -91,7 +89,7 @@ class Borrower(Stage):
             for dx, dy in ((reach, 0), (-reach, 0), (0, reach), (0, -reach)):
                 yield moved(present, dx, dy), 1, moved(doubt, dx, dy) + 0.2 * reach
         grid = pixel_grid(*doubt.shape)
-        extent = np.float32(doubt.shape[::-1])
+        extent = np.array(doubt.shape[::-1], np.float32)
         random = np.random.default_rng([self.seed, int(self.count)])
         for reach in np.geomspace(0.06, 0.5, TRIES):
             jump = np.rint(random.normal(0, reach * extent.min(), 2)).astype(np.float32)

@@ -1,5 +1,6 @@
 """Small operations on images and flows, which the tracker and the borrower are built from."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -90,6 +91,17 @@ def moved(field: NDArray[Any], dx: int, dy: int) -> NDArray[Any]:
 
 def paste(onto: NDArray[Any], new: NDArray[Any], where: Mask) -> None:
     cv2.copyTo(new, where.view(np.uint8), onto)
+
+
+def cheapest(
+    flow: Field, cost: Field, rivals: Iterable[tuple[Field, Field]]
+) -> tuple[Field, Field]:
+    """For each pixel, the flow that costs least, and its cost. Ties go to the earlier one."""
+    flow, cost = flow.copy(), cost.copy()
+    for rival, price in rivals:
+        paste(flow, rival, price < cost)
+        np.minimum(cost, price, out=cost)
+    return flow, cost
 
 
 def chain(first: Field, second: Field) -> Field:

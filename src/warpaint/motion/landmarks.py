@@ -28,7 +28,7 @@ class Landmarks:
         ]
         if len(pairs) < FEWEST_MATCHES:
             return None
-        matrix, agreeing = cv2.estimateAffinePartial2D(*np.float32(pairs).transpose(1, 0, 2).copy())
+        matrix, agreeing = cv2.estimateAffinePartial2D(*np.stack(pairs, 1, dtype=np.float32))
         # Many landmarks that all match one would give a motion that shrinks to a point.
         if matrix is None or agreeing.sum() < FEWEST_MATCHES or np.hypot(*matrix[0, :2]) < 0.3:
             return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from warpaint.images import Field, Image
 from warpaint.motion.fields import (
+    cheapest,
     difference,
     ease,
     grey,
@@ -18,7 +19,7 @@ from warpaint.motion.fields import (
     resize,
     size,
 )
-from warpaint.motion.flow import Mask, dis_flow, pixel_grid, sample, warp
+from warpaint.motion.flow import Mask, dis_flow, warp
 from warpaint.motion.surfaces import dominant_motion
 
 HALO = 7  # pixels: how far DIS spreads an object's motion past its outline
@@ -38,7 +39,7 @@ def step_back(frame: Image, previous: Image, texture: Field) -> Step:
     failed = size(flow + warp(onward, flow)) > 1.5 + 0.1 * size(flow)
     # Blurred, or interpolation would average noise away and make any motion look better than none.
     frame, previous = (cv2.GaussianBlur(image, (3, 3), 0) for image in (frame, previous))
-    _sharpen(flow, frame, previous)
+    flow = _sharpened(flow, frame, previous)
     cost = difference(frame, warp(previous, flow), 5)
     camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 5)
     moving = dominant_motion(flow, texture * _rim(*texture.shape), STILL)
@@ -58,24 +59,20 @@ def step_back(frame: Image, previous: Image, texture: Field) -> Step:
 def _spans_the_picture(gain: Field) -> bool:
     """A moving camera shows at opposite edges; a subject in front of a blank wall does not."""
     columns, rows = (resize(gain, shape).ravel() for shape in ((1, 5), (5, 1)))
-    return gain.mean() > 0.01 and any(min(ends[0], ends[-1]) > 0.01 for ends in (columns, rows))
+    return gain.mean() > 0.01 and any(min(ends[0], ends[-1]) > 0.03 for ends in (columns, rows))
 
 
 def _rim(height: int, width: int) -> Field:
     """Weights that grow towards the picture's edge, where the backdrop usually is."""
     x, y = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in (width, height))
-    return np.maximum(x, y[:, None]) + 0.1
+    return np.maximum(x, y[:, None], dtype=np.float32) + np.float32(0.1)
 
 
-def _sharpen(flow: Field, frame: Image, previous: Image) -> None:
-    """Let pixels near an outline take a neighbour's motion. Edits `flow`."""
-    grid, blurred = pixel_grid(*flow.shape[:2]), flow.copy()
-    lowest = mismatch(frame, sample(previous, grid + flow))
-    for dx, dy in ((HALO, 0), (-HALO, 0), (0, HALO), (0, -HALO)):
-        rival = moved(blurred, dx, dy)
-        cost = 1.2 * mismatch(frame, sample(previous, grid + rival)) + 0.5
-        paste(flow, rival, cost < lowest)
-        np.minimum(lowest, cost, out=lowest)
+def _sharpened(flow: Field, frame: Image, previous: Image) -> Field:
+    """Let pixels near an outline take a neighbour's motion."""
+    rivals = (moved(flow, dx, dy) for dx, dy in ((HALO, 0), (-HALO, 0), (0, HALO), (0, -HALO)))
+    priced = ((rival, 1.2 * mismatch(frame, warp(previous, rival)) + 0.5) for rival in rivals)
+    return cheapest(flow, mismatch(frame, warp(previous, flow)), priced)[0]
 
 
 def _share_of_colour(frame: Image, chosen: Mask) -> Field:
@@ -87,7 +84,6 @@ def _share_of_colour(frame: Image, chosen: Mask) -> Field:
     levels = np.uint16(frame >> 5)
     bins = cv2.transform(levels, np.array([[64, 8, 1]], np.float32))
     sparse = bins[::3, ::3].ravel()
-    share = np.bincount(sparse, chosen[::3, ::3].ravel(), 512) / (
-        np.bincount(sparse, None, 512) + 1
-    )
+    everyone = np.bincount(sparse, None, 512) + 1
+    share = np.bincount(sparse, chosen[::3, ::3].ravel(), 512) / everyone
     return mean(share.astype(np.float32).take(bins), 5)

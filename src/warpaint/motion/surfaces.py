@@ -72,7 +72,7 @@ def fit_patches(flow: Field, cell_weight: Field, window: int) -> Patches:
         along_x, along_y = (ux * yy - uy * xy) / determinant, (uy * xx - ux * xy) / determinant
         fits.append((mean_u + along_x * (x - mean_x) + along_y * (y - mean_y), along_x, along_y))
         variance += average(u * u) - mean_u**2 - along_x * ux - along_y * uy
-    unsupported = mean(np.float32(cell_weight > 0), window) < 0.25
+    unsupported = mean((cell_weight > 0).view(np.uint8), window) < 0.25
     misfit = np.sqrt(np.maximum(variance, 0)) + 100 * unsupported
     fields = (cv2.merge(pair).astype(np.float32) for pair in zip(*fits, strict=True))
     flow, along_x, along_y = fields

@@ -6,7 +6,7 @@ continued a little further, also mend outlines and find surfaces that reappear. 
 aligned with the keyframe itself. Costs are in 8-bit levels.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field, Image
+from warpaint.motion.alignment import aligned
 from warpaint.motion.fields import (
     CELL,
     chain,
+    cheapest,
     coarse,
     covered,
     ease,
@@ -56,6 +58,19 @@ class Track(NamedTuple):
     lit: Image  # the frame in the keyframe's light
 
 
+class _Guess(NamedTuple):
+    """The chained flow of a relit frame, and the smooth motions that were fitted to it."""
+
+    frame: Image
+    flow: Field
+    cost: Field
+    close: Field  # a cost below this is a good match
+    tracked: Mask
+    backdrop: Mask
+    patches: Patches
+    camera: Field | None
+
+
 class Tracker(Stage):
     """Call it with each frame in turn, leading away from the keyframe. `marks` keep their shape."""
 
@@ -86,41 +101,25 @@ class Tracker(Stage):
         # A revealed surface often matches a smear of the one beside it.
         tracked &= (mean(magnification(flow), 5) < 2.1) | (error < 0.3 * contrast)
         tracked &= mean(tracked.view(np.uint8), 7) > 0.4
+
         weight = tracked * texture / (1 + np.square(np.square(cost / close)))
         patches = fit_patches(flow, coarse(weight) * covered(tracked), PATCH_CELLS)
         camera = dominant_motion(flow, weight * step.backdrop, 1)
-
-        # A rival needs a clear gain over a tracked place, or a close match for a lost one.
-        in_hole = mean(tracked.view(np.uint8), 25) > 0.7
-        bar = np.minimum(close * (1 + np.float32(0.5) * in_hole), cost + 2)
-        paste(bar, 0.7 * cost - 0.3, tracked)
-        best, won = self._cheapest(
-            lit, self._rivals(lit, patches, camera, step.backdrop, ~tracked), bar
-        )
-        won &= inside(best) & ~_shown_elsewhere(best, flow, tracked & (cost < close))
-        won &= tracked | (mean((tracked | won).view(np.uint8), 7) > 0.55)  # no specks of chance
-
-        smooth = resize(patches.flow, flow.shape)
-        even = tracked & (resize(patches.misfit, flow.shape) < 1.5)
-        ease(flow, smooth, even & (self._cost(lit, smooth) < 1.3 * cost + 0.1), 5)
-        if camera is not None:
-            near = step.backdrop & (size(camera - flow) < 2)
-            ease(flow, camera, near & (self._cost(lit, camera) < 1.05 * cost + 0.2), 15, 0.2)
+        guess = _Guess(lit, flow, cost, close, tracked, step.backdrop, patches, camera)
+        best, won = self._contest(guess)
+        flow, tracked = self._smoothed(guess), tracked | won
         paste(flow, best, won)
-        tracked |= won
         flow = cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(flow)])
         for _ in range(2):
-            seen = warp(self.key_grey, flow, cv2.INTER_CUBIC)
-            flow += _alignment(grey(lit).astype(np.float32), seen, tracked, far)
+            flow = aligned(flow, grey(lit).astype(np.float32), self.key_grey, tracked, far)
         held = np.zeros_like(tracked)
         if self.marks:
             held = self.marks.hold(flow, tracked, followed, close, far, partial(self._cost, lit))
 
         self.to_key, self.tracked, self.previous = flow, tracked, frame
         self.count = np.array(self.count + 1)
-        return Track(
-            flow, tracked, self._cost(lit, flow), step.to_previous, step.revealed, held, lit
-        )
+        error = self._cost(lit, flow)
+        return Track(flow, tracked, error, step.to_previous, step.revealed, held, lit)
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -129,51 +128,44 @@ class Tracker(Stage):
     def _cost(self, frame: Image, to_key: Field) -> Field:
         return mismatch(frame, warp(self.key, to_key))
 
-    def _rivals(
-        self, frame: Image, patches: Patches, camera: Field | None, backdrop: Mask, lost: Mask
-    ) -> Iterator[tuple[Field, Field]]:
+    def _smoothed(self, g: _Guess) -> Field:
+        """The simplest motion that explains the frame nearly as well as the chained flow does."""
+        flow, smooth = g.flow.copy(), resize(g.patches.flow, g.flow.shape)
+        even = g.tracked & (resize(g.patches.misfit, flow.shape) < 1.5)
+        ease(flow, smooth, even & (self._cost(g.frame, smooth) < 1.3 * g.cost + 0.1), 5)
+        if g.camera is not None:
+            near = g.backdrop & (size(g.camera - flow) < 2)
+            fits = self._cost(g.frame, g.camera) < 1.05 * g.cost + 0.2
+            ease(flow, g.camera, near & fits, 15, rate=0.2)
+        return flow
+
+    def _contest(self, g: _Guess) -> tuple[Field, Mask]:
+        """Each pixel's best rival to the chained flow, and where it wins."""
+        # A rival needs a clear gain over a tracked place, or a close match for a lost one.
+        in_hole = mean(g.tracked.view(np.uint8), 25) > 0.7
+        bar = np.minimum(g.close * (1 + np.float32(0.5) * in_hole), g.cost + 2)
+        paste(bar, 0.7 * g.cost - 0.3, g.tracked)
+        priced = ((rival, self._cost(g.frame, rival) + doubt) for rival, doubt in self._rivals(g))
+        best, lowest = cheapest(g.flow, bar, priced)
+        won = (lowest < bar) & inside(best)
+        won &= ~_shown_elsewhere(best, g.flow, g.tracked & (g.cost < g.close))
+        patch = mean((g.tracked | won).view(np.uint8), 7) > 0.55  # specks match by chance
+        return best, won & (g.tracked | patch)
+
+    def _rivals(self, g: _Guess) -> Iterator[tuple[Field, Field]]:
         """Other flows to the keyframe, each with a penalty for how doubtful it is."""
         for dx, dy in ((REACH, 0), (-REACH, 0), (0, REACH), (0, -REACH)):
-            rival, misfit = patches.continued_from(dx, dy)
-            yield resize(rival, frame.shape), resize(2 * misfit, frame.shape)
-        if camera is not None:
-            yield camera, 2 - np.float32(2.2) * backdrop
-        if self.count % SEARCH_EVERY == 2 and lost.mean() > 0.01:
-            if (found := self.landmarks.find(frame, lost)) is not None:
-                yield found, np.float32(4) * ~lost - 1
-        elif self.count % SEARCH_EVERY == 0:
-            direct = dis_flow(frame, self.key, stride=4, refinements=0)
+            rival, misfit = g.patches.continued_from(dx, dy)
+            yield resize(rival, g.flow.shape), resize(2 * misfit, g.flow.shape)
+        if g.camera is not None:
+            yield g.camera, 2 - np.float32(2.2) * g.backdrop
+        if self.count % SEARCH_EVERY == 0:
+            direct = dis_flow(g.frame, self.key, stride=4, refinements=0)
             yield direct, 1 + 2 * STRETCH_COST * mean(stretch(direct), 5)
-
-    def _cheapest(
-        self, frame: Image, rivals: Iterable[tuple[Field, Field]], bar: Field
-    ) -> tuple[Field, Mask]:
-        """Each pixel's best rival, and where that costs less than the bar."""
-        best, lowest = np.zeros_like(self.to_key), bar.copy()
-        for rival, penalty in rivals:
-            price = self._cost(frame, rival) + penalty
-            paste(best, rival, price < lowest)
-            np.minimum(lowest, price, out=lowest)
-        return best, lowest < bar
-
-
-def _alignment(now: Field, seen: Field, tracked: Mask, far: Field) -> Field:
-    """One Lucas-Kanade step, damped by the error it cannot explain: zero on blank footage."""
-    error = now - seen
-    error -= mean(error * tracked, 15)
-    weight = tracked / (1 + np.square(3 * error / far))
-    gx, gy = slopes(0.5 * (now + seen))
-    wx, wy = weight * gx, weight * gy
-    half = (now.shape[0] + 1) // 2, (now.shape[1] + 1) // 2
-    xx, xy, yy, ex, ey, ee = (
-        mean(resize(product, half, cv2.INTER_LINEAR), 5)
-        for product in (wx * gx, wx * gy, wy * gy, wx * error, wy * error, weight * error * error)
-    )
-    damping = 0.1 + 0.4 * ee
-    xx, yy = xx + damping, yy + damping
-    determinant = xx * yy - xy * xy
-    change = cv2.merge([(yy * ex - xy * ey) / determinant, (xx * ey - xy * ex) / determinant])
-    return resize(change, now.shape)
+        elif self.count % SEARCH_EVERY == 2 and g.tracked.mean() < 0.99:
+            found = self.landmarks.find(g.frame, ~g.tracked)
+            if found is not None:
+                yield found, np.float32(4) * g.tracked - 1
 
 
 def _shown_elsewhere(rival: Field, to_key: Field, sure: Mask) -> Mask:
@@ -185,7 +177,7 @@ def _shown_elsewhere(rival: Field, to_key: Field, sure: Mask) -> Mask:
     x, y = ((pixels + offsets) / CELL).astype(int).T
     owners = np.full((height // CELL + 1, width // CELL + 1, 2), np.nan, np.float32)
     owners[y, x] = pixels
-    owner = sample(owners, (grid + rival) / CELL - 0.5, cv2.INTER_NEAREST)
+    owner = sample(owners, np.asarray((grid + rival) / CELL - 0.5, np.float32), cv2.INTER_NEAREST)
     return size(owner - grid) > 4 * CELL
 
 

@@ -125,7 +125,8 @@ class Denoiser(nn.Module):
         self.up1 = nn.Sequential(Block(half, 1), nn.ReLU(), nn.Conv2d(half, 4 * GATES, 1))
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x = F.pad(x, (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE), "replicate")
+        if any(padding := (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE)):
+            x = F.pad(x, padding, "replicate")
         half = self.down1(x.to(self.norm.weight.dtype, memory_format=torch.channels_last))
         quarter = self.down2(half)
         return half, quarter, self.down3(quarter)

@@ -121,7 +121,8 @@ class Witness(Stage):
             np.stack(hints, dtype=np.float32),
             _planes(track.to_previous)[0],
         )
-        return Testimony(evidence, self.extent and self.extent(track, likeness), to_lender)
+        alpha = self.extent(track, likeness) if self.extent else None
+        return Testimony(evidence, alpha, to_lender)
 
     def _guess(self, frame: Image) -> tuple[Field, Field]:
         values = self.analogy(frame)

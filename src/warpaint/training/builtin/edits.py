@@ -22,12 +22,12 @@ def random_filter(rng: Generator, clip: Field) -> Field:
     """Mixed, banded and rippled colours, with ink along the edges."""
 
     def uniform(low: float, high: float, channels: int = 1) -> Field:
-        return np.float32(rng.uniform(low, high, channels))
+        return rng.uniform(low, high, channels).astype(np.float32)
 
     def mixed(image: Field, outputs: int) -> Field:
         return image @ rng.standard_normal((image.shape[-1], outputs), np.float32)
 
-    base = blur(clip, SIGMAS[max(0, rng.integers(-3, 4))])
+    base = blur(clip, SIGMAS[max(0, int(rng.integers(-3, 4)))])
     out = base if rng.random() < 0.5 else 0.45 * mixed(base, 3) + uniform(-0.3, 0.3, 3)
     light = base.mean(3, keepdims=True)
     if rng.random() < 0.25:
@@ -54,7 +54,7 @@ def restoration(rng: Generator, frames: Image) -> Image:
         return np.stack([cv2.cvtColor(grey(f), cv2.COLOR_GRAY2RGB) for f in frames])
     square = np.ones((3, 3), np.uint8)
     opened, closed = (
-        np.float32([cv2.morphologyEx(f, kind, square) for f in frames])
+        np.array([cv2.morphologyEx(f, kind, square) for f in frames], np.float32)
         for kind in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE)
     )
     return blur((opened + closed) / 2, rng.uniform(0.8, 1.6)).round().astype(np.uint8)
@@ -68,10 +68,10 @@ def random_edit(rng: Generator, scene: Scene) -> tuple[Image, Image]:
 
     def some_layers() -> Field:
         chosen = rng.permutation(LAYERS) < 2
-        return blur(np.float32(chosen[scene.layer])[..., None], 0.6)
+        return blur(chosen[scene.layer, None].astype(np.float32), 0.6)
 
     texture = paint_texture(rng)
-    place = scene.place + np.float32(rng.uniform(-40, 40, (LAYERS, 2)))[scene.layer]
+    place = scene.place + rng.uniform(-40, 40, (LAYERS, 2)).astype(np.float32)[scene.layer]
     stuck = [
         cv2.remap(texture, at, None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT) for at in place
     ]

@@ -33,7 +33,8 @@ def loss(denoiser: Denoiser, batch: Tensor) -> dict[str, Tensor]:
     signal = (1 + (0.04 * 25 ** draw[0]).square()).rsqrt() * (draw[1] < NOISY_SHARE)
     # The run starts mid-scene, so a plain guess stands in for the frame before it.
     carried = analogy[1] + amendments[1, :, 3:5].sum(1) * hints[1, :, 1:2]
-    errors, flickers, outputs = [], [], []
+    errors, flickers = [], []
+    outputs: list[Tensor] = []
     for t in range(1, len(batch)):
         if outputs:
             carried = pull(outputs[-1], to_previous[t])

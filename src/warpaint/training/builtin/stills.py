@@ -32,19 +32,21 @@ def photo_crop(rng: Generator) -> Field:
     whole = photo(PHOTOS[rng.integers(len(PHOTOS))])
     side = int(min(whole.shape[:2]) * rng.uniform(0.35, 1))
     y, x = (rng.integers(extent - side + 1) for extent in whole.shape[:2])
-    crop = np.rot90(whole[y : y + side, x : x + side], rng.integers(4))
+    crop = np.rot90(whole[y : y + side, x : x + side], int(rng.integers(4)))
     crop = cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     tint = np.eye(3) * rng.uniform(0.6, 1.2) + rng.normal(0, 0.1, (3, 3))
-    return np.float32(cv2.transform(crop, tint[rng.permutation(3)] if rng.random() < 0.3 else tint))
+    tint = tint[rng.permutation(3)] if rng.random() < 0.3 else tint
+    return cv2.transform(crop, tint).astype(np.float32)
 
 
 def collage(rng: Generator) -> Field:
     """Overlapping tinted, textured shapes of all sizes, which have a photo's statistics."""
     palette = rng.uniform(20, 235, (rng.integers(2, 6), 1))
-    palette = np.float32(palette + rng.normal(0, rng.uniform(8, 55), (len(palette), 3)))
+    palette = palette + rng.normal(0, rng.uniform(8, 55), (len(palette), 3))
     crops = [photo_crop(rng) for _ in palette]
     fills = [
-        (c - c.mean()) * rng.uniform(0.05, 0.9) + p for c, p in zip(crops, palette, strict=True)
+        (c - c.mean()) * rng.uniform(0.05, 0.9) + p
+        for c, p in zip(crops, palette.astype(np.float32), strict=True)
     ]
     canvas = fills[0].copy()
     for radius in np.sort(4 / rng.uniform(0.03, 1, rng.integers(10, 120)))[::-1]:
@@ -71,7 +73,7 @@ def paint_texture(rng: Generator) -> Field:
         shades = 128 + rng.normal(0, 35, (count, 1)) + rng.normal(0, tint, (count, 3))
         for start, end, shade in zip(starts.tolist(), ends.tolist(), shades.tolist(), strict=True):
             cv2.line(canvas, start, end, shade, width, cv2.LINE_AA)
-        colour = np.float32(canvas) / 64 - 2
+        colour: np.ndarray = canvas / 64 - 2
     elif rng.random() < 0.5:
         colour = smooth_noise(rng, int(rng.integers(8, 170)), rng.choice([1, 3])) * np.full(3, 0.5)
     else:
