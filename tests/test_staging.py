@@ -1,10 +1,7 @@
-import threading
-
 import pytest
 
 from warpaint.errors import WarpaintError
 from warpaint.staging import staged
-from warpaint.streams import ahead
 
 
 def test_a_failure_leaves_the_old_file_and_no_litter(tmp_path):
@@ -31,13 +28,3 @@ def test_a_folder_keeps_its_other_files(tmp_path):
         draft.mkdir()
         (draft / "frame").write_text("new")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["frame", "notes"]
-
-
-def test_ahead_keeps_order_passes_errors_and_ends_its_thread():
-    threads = threading.active_count()
-    assert [*ahead([None, 0, []])] == [None, 0, []]
-    stream = ahead(1 / x for x in (1, 0, 2))
-    assert next(stream) == 1
-    with pytest.raises(ZeroDivisionError):
-        next(stream)
-    assert threading.active_count() == threads

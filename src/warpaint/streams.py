@@ -1,22 +1,59 @@
-"""Let the stages of a stream work at the same time."""
+"""Let the stages of a stream work at the same time, without fighting over the cores."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Lock
 from typing import TypeVar
+
+import cv2
+import torch
 
 T = TypeVar("T")
 
+_lock = Lock()
+_opencv_threads: list[int] = []  # what each open `opencv_limited` found; the first is the user's
 
-def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:
+
+def worker(torch_threads: int | None = None) -> ThreadPoolExecutor:
+    """One thread, on which torch may use this many cores."""
+    executor = ThreadPoolExecutor(1)
+    if torch_threads:
+        with _lock:
+            usual = torch.get_num_threads()
+            executor.submit(torch.get_num_threads)  # a thread's first call would undo the next
+            executor.submit(torch.set_num_threads, torch_threads).result()
+            torch.set_num_threads(usual)  # that call also set the default for all new threads
+    return executor
+
+
+def ahead(
+    items: Iterable[T], depth: int = 2, torch_threads: int | None = None
+) -> Generator[T, None, None]:
     """The same items, of which a thread of its own prepares the next few. Errors pass through."""
     boxed = ([item] for item in items)
-    worker = ThreadPoolExecutor(1)
+    executor = worker(torch_threads)
     try:
-        coming = deque(worker.submit(next, boxed, None) for _ in range(depth))
+        coming = deque(executor.submit(next, boxed, None) for _ in range(depth))
         while box := coming.popleft().result():
-            coming.append(worker.submit(next, boxed, None))
+            coming.append(executor.submit(next, boxed, None))
             yield box[0]
     finally:
-        worker.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
         boxed.close()
+
+
+@contextmanager
+def opencv_limited(threads: int) -> Iterator[None]:
+    """OpenCV has one setting for the process, which is put back when the last stream ends."""
+    with _lock:
+        _opencv_threads.append(cv2.getNumThreads())
+        cv2.setNumThreads(threads)
+    try:
+        yield
+    finally:
+        with _lock:
+            found = _opencv_threads.pop()
+            if not _opencv_threads:
+                cv2.setNumThreads(found)

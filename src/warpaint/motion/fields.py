@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpaint.images import Field, Image
-from warpaint.motion.flow import Mask, pixel_grid, sample
+from warpaint.motion.flow import Mask, magnitude, pixel_grid, sample
 
 CELL = 4  # pixels per side of the coarse grid
 SEAM = 0.8  # pixels: a larger gap between neighbouring offsets is not one surface
@@ -71,13 +71,13 @@ def slopes(image: NDArray[Any]) -> tuple[Field, Field]:
 def stretch(flow: Field) -> Field:
     """0 where a flow only moves, turns or scales evenly; 1 where it tears or smears."""
     (ux, vx), (uy, vy) = (cv2.split(slope) for slope in slopes(flow))
-    return np.minimum(cv2.magnitude(ux - vy, uy + vx), 1)
+    return np.minimum(magnitude(ux - vy, uy + vx), 1)
 
 
 def magnification(flow: Field) -> Field:
     """How many times a flow enlarges what it pulls, in the direction where that is most."""
     (ux, vx), (uy, vy) = (cv2.split(slope) for slope in slopes(flow))
-    smallest_scale = (cv2.magnitude(2 + ux + vy, vx - uy) - cv2.magnitude(ux - vy, uy + vx)) / 2
+    smallest_scale = (magnitude(2 + ux + vy, vx - uy) - magnitude(ux - vy, uy + vx)) / 2
     return 1 / np.maximum(np.abs(smallest_scale), 0.25)
 
 

@@ -37,8 +37,13 @@ def warp(image: NDArray[Any], flow: Field, kind: int = cv2.INTER_LINEAR) -> NDAr
     return sample(image, pixel_grid(*flow.shape[:2]) + flow, kind)
 
 
+def magnitude(x: Field, y: Field) -> Field:
+    """Not OpenCV's, whose last bit depends on where in memory the arrays happen to lie."""
+    return np.sqrt(x * x + y * y)
+
+
 def length(flow: Field) -> Field:
-    return cv2.magnitude(*cv2.split(flow))
+    return magnitude(*cv2.split(flow))
 
 
 def occluded(flow: Field, reverse_flow: Field) -> Mask:

@@ -35,7 +35,7 @@ from warpaint.motion.fields import (
     slopes,
     stretch,
 )
-from warpaint.motion.flow import Mask, dis_flow, pixel_grid, sample, warp
+from warpaint.motion.flow import Mask, dis_flow, magnitude, pixel_grid, sample, warp
 from warpaint.motion.landmarks import Landmarks
 from warpaint.motion.light import relit
 from warpaint.motion.marks import Marks
@@ -85,7 +85,7 @@ class Tracker(Stage):
         self.count = np.array(0)
 
     def __call__(self, frame: Image) -> Track:
-        contrast = mean(cv2.magnitude(*slopes(grey(frame))), 5)
+        contrast = mean(magnitude(*slopes(grey(frame))), 5)
         texture = np.minimum(contrast / 6, 1) ** 2 + 0.02
         step = step_back(frame, self.previous, texture)
         flow = chain(step.to_previous, self.to_key)

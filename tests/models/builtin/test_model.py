@@ -12,6 +12,7 @@ import torch
 
 from tests.footage import HEIGHT, WIDTH, crossing, error, pan, strokes, texture
 from warpaint.models.builtin.model import BuiltinModel
+from warpaint.models.builtin.weights import load_denoiser
 from warpaint.models.protocol import Keyframe
 
 MODEL = BuiltinModel.load(torch.device("cpu"))
@@ -66,11 +67,12 @@ def test_a_mark_moves_and_all_else_stays_exactly(saved_as):
     smooth = cv2.GaussianBlur(WORLD, (0, 0), 1.5)
     source, truth, file = pan(smooth, 10), pan(lettered(smooth), 10), io.BytesIO()
     PIL.Image.fromarray(truth[0]).save(file, saved_as, quality=90)
-    last = restyle(source, np.array(PIL.Image.open(file)))[-1]
+    saved = np.array(PIL.Image.open(file))
+    last, first_mark = restyle(source, saved)[-1], (truth[0] != source[0]).any(2)
     mark = (truth[-1] != source[-1]).any(2)
     away = cv2.dilate(mark.view(np.uint8), np.ones((25, 25))) == 0
     assert np.array_equal(last[away], source[-1][away])
-    assert error(last[mark], truth[-1][mark]) < (4 if saved_as == "PNG" else 20)
+    assert error(last[mark], truth[-1][mark]) < 4 + error(saved[first_mark], truth[0][first_mark])
 
 
 def test_a_mark_goes_behind_a_passing_thing_and_comes_back_whole():
@@ -135,6 +137,22 @@ def test_a_bookmark_goes_on_with_the_same_frames(painted):
     whole = [*model.propagate(key, SOURCE[1:8])]
     rest = model.propagate(key, SOURCE[3:8], whole[1].bookmark)
     assert np.array_equal([r.image for r in rest], [r.image for r in whole[2:]])
+
+
+def test_runs_agree_to_the_last_bit_wherever_their_arrays_lie():
+    """The smallest difference would grow, once it tipped a choice of the tracker's."""
+    clutter, states = [], []
+    for size in range(4):
+        clutter.append(np.zeros(1004 * size + 3))
+        *_, last = MODEL.propagate(Keyframe(SOURCE[0], PAINTED[0]), SOURCE[1:4])
+        states.append({name: value.tobytes() for name, value in last.bookmark.items()})
+    assert all(state == states[0] for state in states)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_gives_nearly_the_same_frames(dtype):
+    half = replace(MODEL, denoiser=load_denoiser().to(dtype), merge=0.3)
+    assert error(*(restyle(SOURCE[:3], PAINTED[0], model) for model in (MODEL, half))) < 0.3
 
 
 def test_frames_stream_with_their_confidence():

@@ -8,9 +8,10 @@ from tests.footage import texture
 from warpaint.errors import WarpaintError
 from warpaint.images import to_field
 from warpaint.models.builtin import analogy
-from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions, pull
+from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
 from warpaint.motion.flow import warp
+from warpaint.training.builtin.objective import pull
 
 CPU = torch.device("cpu")
 
@@ -36,7 +37,7 @@ def test_strips_leave_no_seams(monkeypatch):
     assert fitted(picture) == pytest.approx(whole, abs=1e-4)
 
 
-def test_the_two_warps_agree():
+def test_training_warps_as_restyling_does():
     picture, flow = to_field(texture(3)), (np.float32(texture(4))[..., :2] - 128) / 40
     pulled = pull(*(torch.from_numpy(x).permute(2, 0, 1)[None] for x in (picture, flow)))
     wanted = warp(picture, flow, cv2.INTER_CUBIC)

@@ -12,6 +12,7 @@ from torch.optim.adam import adam
 
 from warpaint.images import Field, Image, to_field
 from warpaint.motion.fields import grey, grow, mean, shrink, soften
+from warpaint.motion.flow import magnitude
 
 FIT_STEPS = 400
 FIT_PIXELS = 160_000
@@ -36,7 +37,7 @@ def describe(image: Image) -> Field:
     sharp, fine, soft, wide = (grey(blurs[level]) for level in (0, 1, 2, 4))
     for light in (sharp, soft):
         along_x, along_y = cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)
-        planes += [along_x, along_y, cv2.magnitude(along_x, along_y)]
+        planes += [along_x, along_y, magnitude(along_x, along_y)]
     planes += [
         grow(sharp, 5) - sharp,
         sharp - shrink(sharp, 5),

@@ -44,16 +44,6 @@ class Denoised(NamedTuple):
     gates: Tensor
 
 
-def pull(image: Tensor, flow: Tensor, mode: str = "bicubic") -> Tensor:
-    """Warp (batch, channels, h, w) along (batch, xy, h, w)."""
-    height, width = image.shape[2:]
-    x, y = (torch.arange(side, device=flow.device) + 0.5 for side in (width, height))
-    across = ((x + flow[:, 0]) * (2 / width) - 1).clamp(-1, 1)
-    down = ((y[:, None] + flow[:, 1]) * (2 / height) - 1).clamp(-1, 1)
-    grid = torch.stack([across, down], 3)
-    return F.grid_sample(image, grid, mode, "reflection", align_corners=False)
-
-
 def loudness(amount: Tensor) -> Tensor:
     """From an 8-bit level up to the whole range, on a scale of about -1 to 1."""
     return (amount + 0.006).log_().mul_(0.5).add_(1.6)
@@ -70,12 +60,10 @@ def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
     spread = (1.01 - signal.square()).sqrt()
     novelty = signal / spread * (noisy - signal * plain)
     others = [jump, jump + a[:, FRESH], jump - a[:, 1], a[:, 1] + a[:, 2], c.analogy, novelty]
-    amounts = torch.cat(
-        [a.abs().mean(2), *(x.abs().mean(1, keepdim=True) for x in others), trouble], 1
-    )
-    return torch.cat(
-        [loudness(amounts), revealed, 2 * tracked - 1, spread.log().expand_as(tracked)], 1
-    )
+    # One piece at a time, which stays in a CPU's cache.
+    amounts = [*(x.abs().mean(1, keepdim=True) for x in (*a.unbind(1), *others)), trouble]
+    level = spread.log().expand_as(tracked)
+    return torch.cat([*map(loudness, amounts), revealed, 2 * tracked - 1, level], 1)
 
 
 def mix(c: Conditions, gates: Tensor, noisy: Tensor, signal: Tensor) -> Tensor:
@@ -127,7 +115,10 @@ class Denoiser(nn.Module):
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if any(padding := (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE)):
             x = F.pad(x, padding, "replicate")
-        half = self.down1(x.to(self.norm.weight.dtype, memory_format=torch.channels_last))
+        # Changing the layout costs less after the first convolution, which is planar, than before.
+        first, block = self.down1
+        x = F.conv2d(x.to(first.weight.dtype), first.weight.contiguous(), first.bias, 2)
+        half = block(x.contiguous(memory_format=torch.channels_last))
         quarter = self.down2(half)
         return half, quarter, self.down3(quarter)
 
@@ -144,7 +135,9 @@ class Denoiser(nn.Module):
         keys = memory.tokens
         seen, _ = self.attention(queries, keys, keys, memory.log_sizes, need_weights=False)
         x = x + seen.mT.reshape(x.shape)
-        logits = self.up1(self.up2(self.up3(x) + quarter) + half).float().contiguous()
-        logits = F.pixel_shuffle(logits, 2)[..., : c.hints.shape[2], : c.hints.shape[3]]
-        gates = 1.2 * logits.sigmoid() - 0.1  # reaches 0 and 1 before it saturates
+        logits = self.up1(self.up2(self.up3(x) + quarter) + half).float()
+        logits = F.pixel_shuffle(logits, 2).contiguous()[
+            ..., : c.hints.shape[2], : c.hints.shape[3]
+        ]
+        gates = logits.sigmoid().mul(1.2).sub_(0.1)  # reaches 0 and 1 before it saturates
         return Denoised(mix(c, gates, noisy, signal), gates)

@@ -26,7 +26,7 @@ from warpaint.motion.fields import (
     soften,
     stretch,
 )
-from warpaint.motion.flow import pixel_grid, sample
+from warpaint.motion.flow import magnitude, pixel_grid, sample
 from warpaint.motion.light import exposure
 from warpaint.motion.tracker import Track
 
@@ -111,8 +111,8 @@ class Witness(Stage):
             track.mismatch / 127.5,
             stretch(track.to_key) / 4,
             difference(frame, sample(self.key, lender), 5) / 127.5,
-            cv2.magnitude(*slopes(grey(colour))),
-            cv2.magnitude(*slopes(grey(colour + analogy))),
+            magnitude(*slopes(grey(colour))),
+            magnitude(*slopes(grey(colour + analogy))),
         ]
         self.previous_colour, self.previous_analogy = colour, analogy
         evidence = Evidence(

@@ -17,10 +17,10 @@ from warpaint.models.builtin.denoiser import (
     Denoised,
     Denoiser,
     Memory,
-    pull,
 )
 from warpaint.models.builtin.evidence import Evidence
-from warpaint.motion.fields import mean
+from warpaint.motion.fields import mean, paste
+from warpaint.motion.flow import warp
 
 
 class Sampler(Stage):
@@ -30,8 +30,8 @@ class Sampler(Stage):
         self, denoiser: Denoiser, key: Evidence, change: Field, steps: int, seed: int, merge: float
     ) -> None:
         self.denoiser, self.device = denoiser, denoiser.norm.weight.device
-        self.change = np.ascontiguousarray(change.transpose(2, 0, 1))
-        tokens = denoiser.remember(Conditions(*map(self._tensor, (*key[:3], self.change))))
+        self.change = change
+        tokens = denoiser.remember(self._conditions(key, change))
         self.memory = Memory(tokens.flatten(1, 2))
         if merge:
             merged, sizes = tome.merge_grid(
@@ -42,21 +42,15 @@ class Sampler(Stage):
         deviations = np.geomspace(0.4, 0.06, steps + 1)[1:-1]
         self.signals = [0.0, *((1 + deviations**2) ** -0.5).tolist(), 1.0]
         self.noise = np.random.default_rng(seed).standard_normal(self.change.shape, np.float32)
-        self.grain = self._tensor(self.noise)
+        self.grain = self.noise
 
     def __call__(self, evidence: Evidence) -> tuple[Field, Field]:
         """The frame's change, and the share of the keyframe's strokes that is in it."""
-        analogy, amendments, hints, to_previous = map(self._tensor, evidence)
-        revealed, tracked = hints[0, 0], hints[0, 1]
-        conditions = Conditions(
-            analogy, amendments, hints, pull(self._tensor(self.change), to_previous)
-        )
-        noise = self.grain
+        to_previous = cv2.merge(evidence.to_previous)
+        conditions = self._conditions(evidence, warp(self.change, to_previous, cv2.INTER_CUBIC))
         if len(self.signals) > 2:  # the noise sticks to surfaces too, or it would boil
-            noise = torch.lerp(
-                pull(self._tensor(self.noise), to_previous, "nearest"), noise, revealed
-            )
-            self.noise = noise[0].cpu().numpy()
+            self.noise = warp(self.noise, to_previous, cv2.INTER_NEAREST)
+            paste(self.noise, self.grain, evidence.hints[0] > 0)
         results: list[Denoised] = []
 
         def denoise(noisy: Tensor, step: int) -> Estimate:
@@ -64,10 +58,16 @@ class Sampler(Stage):
             results[:] = [self.denoiser(conditions, self.memory, noisy, signal)]
             return estimate(results[0].change, noisy, self.signals[step], "sample")
 
-        self.change = ddim(denoise, noise, self.signals)[0].cpu().numpy()
-        gates = results[0].gates[0]
+        change = ddim(denoise, self._planar(self.noise), self.signals)
+        self.change = cv2.merge(change[0].cpu().numpy())
+        gates, tracked = results[0].gates[0], conditions.hints[0, 1]
         share = (gates[FINE] * tracked + gates[BORROWED_FINE]).clamp(0, 1)
-        return cv2.merge(self.change), mean(share.cpu().numpy(), 3)
+        return self.change, mean(share.cpu().numpy(), 3)
 
-    def _tensor(self, array: Field) -> Tensor:
-        return torch.from_numpy(array)[None].to(self.device)
+    def _conditions(self, evidence: Evidence, carried: Field) -> Conditions:
+        tensors = (torch.from_numpy(array)[None].to(self.device) for array in evidence[:3])
+        analogy, amendments, hints = tensors
+        return Conditions(analogy, amendments, hints, self._planar(carried))
+
+    def _planar(self, image: Field) -> Tensor:
+        return torch.from_numpy(np.stack(cv2.split(image)))[None].to(self.device)

@@ -5,13 +5,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpaint.diffusion.schedules import add_noise
-from warpaint.models.builtin.denoiser import Conditions, Denoiser, Memory, pull
+from warpaint.models.builtin.denoiser import Conditions, Denoiser, Memory
 from warpaint.training.builtin.examples import PLANES
 
 CRISPNESS = 20
 DETAIL = 8
 STEADINESS = 1.0
 NOISY_SHARE = 0.12  # of the clips; the others start from pure noise: zero terminal SNR
+
+
+def pull(image: Tensor, flow: Tensor) -> Tensor:
+    """`warp`, with gradients: (batch, channels, h, w) along (batch, xy, h, w)."""
+    height, width = image.shape[2:]
+    x, y = (torch.arange(side, device=flow.device) + 0.5 for side in (width, height))
+    across = ((x + flow[:, 0]) * (2 / width) - 1).clamp(-1, 1)
+    down = ((y[:, None] + flow[:, 1]) * (2 / height) - 1).clamp(-1, 1)
+    grid = torch.stack([across, down], 3)
+    return F.grid_sample(image, grid, "bicubic", "reflection", align_corners=False)
 
 
 def roughness(image: Tensor) -> Tensor:

@@ -1,0 +1,103 @@
+"""The four stages that each frame of a span goes through, at the model's working size."""
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Bookmark
+from warpaint.images import Field, Image, to_field
+from warpaint.models.builtin.analogy import Analogy
+from warpaint.models.builtin.detail import Enlarger
+from warpaint.models.builtin.evidence import Testimony, Witness
+from warpaint.models.builtin.sampler import Sampler
+from warpaint.models.protocol import Keyframe, Rendered
+from warpaint.motion.fields import mean, resize
+from warpaint.motion.light import exposure, in_light_of
+from warpaint.motion.tracker import Track, Tracker, standing_still
+
+if TYPE_CHECKING:
+    from warpaint.models.builtin.model import BuiltinModel
+
+
+class Tracked(NamedTuple):
+    frame: Image
+    small: Image
+    track: Track
+    bookmark: dict  # each stage adds what it remembers, before it moves on to the next frame
+
+
+class Painter:
+    """Each stage may run on a thread of its own, but must see the frames in order."""
+
+    def __init__(
+        self, model: "BuiltinModel", keyframe: Keyframe, bookmark: Bookmark | None
+    ) -> None:
+        self.stick = model.stick
+        self.shape = _working_shape(keyframe.source, model.resolution)
+        source, painted = (resize(image, self.shape) for image in keyframe)
+        self.witness = witness = Witness(source, painted, model.fit_steps, model.seed, model.device)
+        self.tracker = Tracker(source, witness.marks)
+        key = witness(source, standing_still(source)).evidence
+        self.sampler = Sampler(
+            model.denoiser, key, witness.change, model.steps, model.seed, model.merge
+        )
+        self.gatherers = [witness, witness.borrower, *filter(None, [witness.extent])]
+        if bookmark:
+            for stage in (self.tracker, *self.gatherers, self.sampler):
+                stage.resume(bookmark)
+        self.enlarger = None
+        if self.shape != keyframe.source.shape[:2]:
+            fit = partial(Analogy, steps=model.fit_steps, seed=model.seed, device=model.device)
+            self.enlarger = Enlarger(
+                *keyframe, witness.key_analogy, fit if model.fit_steps else None
+            )
+
+    def track(self, frame: Image) -> Tracked:
+        small = resize(frame, self.shape)
+        return Tracked(frame, small, self.tracker(small), self.tracker.bookmark())
+
+    def gather(self, t: Tracked) -> tuple[Tracked, Testimony]:
+        testimony = self.witness(self._shown(t), t.track)
+        for stage in self.gatherers:
+            t.bookmark.update(stage.bookmark())
+        return t, testimony
+
+    def denoise(self, t: Tracked, testimony: Testimony) -> tuple[Tracked, Testimony, Field, Field]:
+        change, share = self.sampler(testimony.evidence)
+        t.bookmark.update(self.sampler.bookmark())
+        return t, testimony, change, share
+
+    def finish(self, t: Tracked, testimony: Testimony, change: Field, share: Field) -> Rendered:
+        shown, track = self._shown(t), t.track
+        if decals := self.witness.decals:
+            change = decals.draw(change, to_field(shown), track, exposure(shown, track.lit))
+            share = np.maximum(share, track.held)
+        if self.stick is not None:
+            painted = in_light_of(t.small, shown, shown + 127.5 * change, 1 - self.stick)
+            change = (painted - t.small) / 127.5
+        if self.enlarger:
+            analogy = cv2.merge(testimony.evidence.analogy)
+            change = self.enlarger(t.frame, change, analogy, testimony.to_lender, share)
+        if testimony.alpha is not None:
+            change = change * resize(cv2.merge([testimony.alpha] * 3), t.frame.shape)
+        image = cv2.addWeighted(t.frame, 1, change, 127.5, 0, dtype=cv2.CV_8U)
+        return Rendered(
+            image, mean(track.tracked / (1 + np.square(track.mismatch / 16)), 5), t.bookmark
+        )
+
+    def _shown(self, t: Tracked) -> Image:
+        """When the user decides what light does to the paint, the network sees no change of it."""
+        return t.small if self.stick is None else t.track.lit
+
+
+def _working_shape(image: Image, resolution: int) -> tuple[int, int]:
+    height, width = image.shape[:2]
+    scale = resolution / (height * width) ** 0.5
+    # Shrinking by a little would cost more than it saves.
+    return (
+        (height, width)
+        if scale > 0.85
+        else (max(round(height * scale), 8), max(round(width * scale), 8))
+    )
