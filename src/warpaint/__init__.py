@@ -7,11 +7,23 @@ from warpaint.errors import WarpaintError
 
 if TYPE_CHECKING:
     from warpaint import pdiff, tome
+    from warpaint.evaluate.score import score
     from warpaint.pipeline.demo import demo
     from warpaint.pipeline.options import Options
     from warpaint.pipeline.run import export_frame, restyle
+    from warpaint.pipeline.suggestions import suggest
 
-__all__ = ["Options", "WarpaintError", "demo", "export_frame", "pdiff", "restyle", "tome"]
+__all__ = [
+    "Options",
+    "WarpaintError",
+    "demo",
+    "export_frame",
+    "pdiff",
+    "restyle",
+    "score",
+    "suggest",
+    "tome",
+]
 
 # Imported on first use, since torch takes seconds and `--help` needs none of it.
 _HOMES = {
@@ -19,6 +31,8 @@ _HOMES = {
     "demo": "pipeline.demo",
     "export_frame": "pipeline.run",
     "restyle": "pipeline.run",
+    "score": "evaluate.score",
+    "suggest": "pipeline.suggestions",
 }
 
 

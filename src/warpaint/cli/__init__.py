@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App
 
-from warpaint.cli import restyle
+from warpaint.cli import films, restyle, score, web
 from warpaint.errors import WarpaintError
 
 app = App(
@@ -14,7 +14,9 @@ app = App(
     help_epilogue="Start with: warpaint demo -o demo.mp4",
     result_action="return_none",
 )
-for rank, command in enumerate((restyle.demo, restyle.frame, restyle.restyle)):
+for rank, command in enumerate(
+    (restyle.demo, web.web, restyle.frame, restyle.restyle, films.suggest, score.score, films.cache)
+):
     app.command(command, sort_key=rank)
 for name, summary in {
     "train": "Train Stable Diffusion as FlowVid, or the built-in model.",

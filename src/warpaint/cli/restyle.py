@@ -1,5 +1,6 @@
 """`warpaint restyle`, `frame` and `demo`."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -8,10 +9,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import warpaint
-from warpaint.pipeline.options import CommonOptions, Options
+from warpaint.pipeline.options import CommonOptions, LookOptions, Options
 
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 Flattened = Parameter(name="*", negative_iterable="")
+Keyframes = Annotated[list[str] | None, Parameter(alias="-k", negative="")]
+PLAIN = LookOptions()
 
 
 def restyle(
@@ -19,10 +22,13 @@ def restyle(
     /,
     *,
     output: Output,
-    keyframe: Annotated[str | None, Parameter(alias="-k")] = None,
+    keyframe: Keyframes = None,
+    mask: Annotated[list[str] | None, Parameter(negative="")] = None,
+    alpha_matte: str | None = None,
+    confidence_matte: str | None = None,
     options: Annotated[Options, Flattened] = Options(),
 ) -> None:
-    """Give a whole video the look of one painted frame, or of a prompt.
+    """Give a whole video the look of painted frames, or of a prompt.
 
     Example: `warpaint restyle clip.mp4 --keyframe painted.png -o out.mp4`
 
@@ -33,13 +39,33 @@ def restyle(
     output
         An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /.
     keyframe
-        The first frame, painted. Transparent parts are left as they are.
+        The first frame, painted; another, as in 120=b.png; or a folder of numbered images. Repeat
+        it for more. Transparent parts are left as they are.
+    mask
+        White where paint may go. An image of the first keyframe, or one such as 120=m.png, follows
+        the motion; a video or folder has an image for each frame.
+    alpha_matte
+        Also write where there is paint, in any of the output's formats.
+    confidence_matte
+        Also write where the paint was tracked (white) or guessed (black).
     """
-    with _progress_bar() as progress:
+    from warpaint.pipeline.launch import launched
+
+    with progress_bar() as progress:
         path = warpaint.restyle(
-            source, keyframe, output=output, progress=progress, **asdict(options)
+            source,
+            keyframe,
+            output=output,
+            mask=mask,
+            alpha_matte=alpha_matte,
+            confidence_matte=confidence_matte,
+            progress=progress,
+            notify=lambda line: print(f"warpaint: {line}", file=sys.stderr),
+            distributed=True,
+            **asdict(options),
         )
-    print(path)
+    if not launched().rank:
+        print(path)
 
 
 def frame(
@@ -48,7 +74,7 @@ def frame(
     *,
     output: Output,
     at: int = 0,
-    options: Annotated[Options, Flattened] = Options(),
+    options: Annotated[LookOptions, Flattened] = PLAIN,
 ) -> None:
     """Export a frame to paint on, or preview what a prompt makes of it.
 
@@ -78,13 +104,15 @@ def demo(
     output
         An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /.
     """
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         path = warpaint.demo(output, progress=progress, **asdict(options))
     print(path)
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(
+    doing: str = "Restyling", unit: str = "frames"
+) -> Iterator[Callable[[int, int], None]]:
     """It appears with the first frame, so that an error before then is the only line."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -92,10 +120,10 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
     columns = (
         BarColumn(),
         MofNCompleteColumn(),
-        "frames",
+        unit,
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    bar = Progress("Restyling", *columns, console=Console(stderr=True))
+    bar = Progress(doing, *columns, console=Console(stderr=True))
     task = bar.add_task("")
 
     def advance(done: int, total: int) -> None:

@@ -8,22 +8,28 @@ import av
 from av.container import InputContainer, OutputContainer
 
 PRIMING = 0.1  # seconds before the picture that decoders need, to start cleanly
+LONGEST_PACKET = 2  # seconds
 OPUS_RATE = 48000
 AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000}
 
 
 class Soundtrack:
-    """Copies each track whose codec is `playable`, and encodes the others with `encoder`."""
+    """Copies each track whose codec is `playable`, and encodes the others with `encoder`.
+
+    `origin` and `end` are on the source's clock. Without an `end`, sound may outlast the picture.
+    """
 
     def __init__(
         self,
         source: InputContainer,
         output: OutputContainer,
         origin: Fraction,
+        end: Fraction | None,
         playable: Iterable[str],
         encoder: str,
     ) -> None:
         self.output, self.origin = output, origin
+        self.length = math.inf if end is None else end - origin
         self.tracks: dict[int, av.AudioStream] = {}
         self.copied: set[int] = set()
         # Phones add spatial tracks that FFmpeg cannot read, beside an ordinary one.
@@ -47,8 +53,16 @@ class Soundtrack:
                 return
 
     def _packets(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        playing = set(self.tracks)
         for packet in packets:
             index = packet.stream.index
+            time = None if packet.pts is None else packet.pts * packet.time_base - self.origin
+            if time is not None and time >= self.length:
+                playing.discard(index)
+                if not playing:
+                    break
+            if index not in playing or (time is not None and time < -LONGEST_PACKET):
+                continue
             if index not in self.copied:
                 yield from self._encoded(packet, self.tracks[index])
             elif packet.pts is not None:

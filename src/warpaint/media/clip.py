@@ -11,6 +11,8 @@ from warpaint.images import Image
 MOST_PIXELS = 8192 * 4608
 LONGEST_SIDE = 16384
 SHORTEST_SIDE = 16
+MOST_FRAMES = 1_000_000
+THUMBNAIL = 128, 80  # width and height, whatever the clip's shape
 
 
 class Clip(Protocol):
@@ -29,11 +31,31 @@ class Clip(Protocol):
         """
         ...
 
+    @property
+    def ends_early(self) -> bool:
+        """Whether its file goes on after the last of `times`."""
+        ...
+
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]: ...
 
     def name(self, index: int) -> str:
         """The stem of this frame's file in a folder of results."""
         ...
+
+
+class Source(Clip, Protocol):
+    """A clip as it is opened."""
+
+    def thumbnails(self) -> Iterator[Image]:
+        """Every frame, small and perhaps not upright. The same pass finds `times`."""
+        ...
+
+
+def check_length(path: Path, frames: int) -> None:
+    if frames > MOST_FRAMES:
+        raise WarpaintError(
+            f"{path}: has over {MOST_FRAMES:,} frames, which is the limit; cut it into parts"
+        )
 
 
 def check_exists(path: Path) -> None:

@@ -70,8 +70,9 @@ def write_video(
         sound = None
         if clip.path.is_file():
             source = stack.enter_context(open_container(clip.path))
+            end = clip.times[-1] if clip.ends_early else None
             sound = Soundtrack(
-                source, output, clip.times[0], container.playable, container.audio_encoder
+                source, output, clip.times[0], end, container.playable, container.audio_encoder
             )
         output.start_encoding()
 

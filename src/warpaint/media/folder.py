@@ -8,10 +8,13 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+import cv2
+
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import check_size
+from warpaint.media.clip import THUMBNAIL, check_length, check_size
 from warpaint.media.stills import SUFFIXES, image_size, read_image
+from warpaint.streams import ahead
 
 
 def pattern(stem: str) -> str:
@@ -19,15 +22,20 @@ def pattern(stem: str) -> str:
     return re.sub(r"\d+", "#", stem.casefold())
 
 
-def _numbers(file: Path) -> list[int]:
+def numbers(file: Path) -> list[int]:
     return [int(digits) for digits in re.findall(r"\d+", file.stem)]
+
+
+def images_in(folder: Path) -> list[Path]:
+    files = (file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES)
+    return sorted(file for file in files if not file.name.startswith("."))
 
 
 def sequence(folder: Path) -> list[Path]:
     """The numbered images in order, without hidden files or a painting saved among them."""
     groups = defaultdict(list)
-    for file in sorted(folder.iterdir()):
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and _numbers(file):
+    for file in images_in(folder):
+        if numbers(file):
             groups[pattern(file.stem)].append(file)
     if not groups:
         raise WarpaintError(f"{folder}: no images in the folder with numbered names, like 001.png")
@@ -36,27 +44,34 @@ def sequence(folder: Path) -> list[Path]:
         raise WarpaintError(
             f"{folder}: holds several sequences, such as {files[0].name} and {others[0][0].name}"
         )
-    files.sort(key=_numbers)
+    files.sort(key=numbers)
     for first, second in pairwise(files):
-        if _numbers(first) == _numbers(second):
+        if numbers(first) == numbers(second):
             raise WarpaintError(f"{folder}: {first.name} and {second.name} are the same frame")
     return files
 
 
 class Folder:
-    def __init__(self, path: Path, fps: Fraction) -> None:
+    def __init__(self, path: Path, fps: Fraction, limit: int | None = None) -> None:
         self.path, self.fps, self.files = path, fps, sequence(path)
+        check_length(path, len(self.files))
+        self.count = len(self.files[:limit])
+        self.ends_early = self.count < len(self.files)
         self.width, self.height = image_size(self.files[0])
         check_size(self.files[0], self.width, self.height)
 
     @cached_property
     def times(self) -> list[Fraction]:
-        for file in self.files:
+        for file in self.files[: self.count]:
             self._check(file, *image_size(file))
-        return [index / self.fps for index in range(len(self.files) + 1)]
+        return [index / self.fps for index in range(self.count + 1)]
+
+    def thumbnails(self) -> Iterator[Image]:
+        for frame in ahead(self.frames()):
+            yield cv2.resize(frame, THUMBNAIL, interpolation=cv2.INTER_AREA)
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        for file in self.files[start:stop]:
+        for file in self.files[start : self.count if stop is None else stop]:
             image = read_image(file)
             self._check(file, image.shape[1], image.shape[0])
             yield image

@@ -5,16 +5,19 @@ from pathlib import Path
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import Clip, check_exists
+from warpaint.media.clip import Clip, Source, check_exists
 from warpaint.media.folder import Folder
 from warpaint.media.video import Video
 
 
-def open_clip(path: str | Path, fps: float = 24) -> Clip:
-    """A video file, or a folder of numbered images that plays at `fps`."""
+def open_clip(path: str | Path, fps: float = 24, limit: int | None = None) -> Source:
+    """A video file, or a folder of numbered images that plays at `fps`.
+
+    With a `limit`, the clip ends after so many frames, and the rest is neither read nor checked.
+    """
     path = Path(path).expanduser()
     check_exists(path)
-    return Folder(path, _exact_rate(fps)) if path.is_dir() else Video(path)
+    return Folder(path, _exact_rate(fps), limit) if path.is_dir() else Video(path, limit)
 
 
 def frame_at(clip: Clip, index: int) -> Image:

@@ -95,13 +95,24 @@ def read_image(picture: Picture) -> Image:
 def read_keyframe(picture: Picture, frame: Image) -> Image:
     """A painting of `frame`, at its size. Where it is transparent, the frame shows through."""
     layer, canvas = read_layer(picture), PIL.Image.fromarray(frame)
-    if abs(math.log(layer.width * canvas.height / (layer.height * canvas.width))) > SHAPE_TOLERANCE:
-        name = picture if isinstance(picture, str | Path) else "the keyframe"
-        raise WarpaintError(
-            f"{name}: its aspect ratio ({layer.width}x{layer.height}) is not the video's "
-            f"({canvas.width}x{canvas.height}); `warpaint frame` exports a frame to paint on"
-        )
+    name = picture if isinstance(picture, str | Path) else "the keyframe"
+    check_shape(name, layer.size, canvas.size)
     return _over(layer.resize(canvas.size, PIL.Image.Resampling.LANCZOS), canvas)
+
+
+def read_mask(picture: Picture) -> Image:
+    """One channel: the picture's opacity if any of it is transparent, or else its brightness."""
+    layer = read_layer(picture)
+    alpha = np.array(layer.getchannel("A"))
+    return alpha if alpha.min() < 255 else np.array(layer.convert("L"))
+
+
+def check_shape(name: str | Path, size: tuple[int, ...], video: tuple[int, ...]) -> None:
+    if abs(math.log(size[0] * video[1] / (size[1] * video[0]))) > SHAPE_TOLERANCE:
+        raise WarpaintError(
+            f"{name}: its aspect ratio ({size[0]}x{size[1]}) is not the video's "
+            f"({video[0]}x{video[1]}); `warpaint frame` exports a frame to paint on"
+        )
 
 
 def _over(layer: PIL.Image.Image, canvas: PIL.Image.Image) -> Image:

@@ -1,20 +1,22 @@
 """A video file as a clip."""
 
 import math
-from collections.abc import Iterator
-from contextlib import closing
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from fractions import Fraction
-from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import check_size
+from warpaint.media.clip import THUMBNAIL, check_length, check_size
 from warpaint.media.display import Display
 
 # FFmpeg also opens text as a video of its characters, and playlists that name other files.
@@ -40,8 +42,11 @@ def open_container(path: Path) -> InputContainer:
 
 
 class Video:
-    def __init__(self, path: Path) -> None:
-        self.path, self.files = path, [path]
+    def __init__(self, path: Path, limit: int | None = None) -> None:
+        self.path, self.files, self.limit = path, [path], limit
+        self._times: list[Fraction] = []
+        self._entries: dict[int, int] = {}  # the index of each frame that decodes alone, by pts
+        self._entry_stamps: list[int] = []
         with open_container(path) as container:
             if container.format.name in NOT_VIDEOS:
                 raise WarpaintError(f"{path}: not a video")
@@ -58,41 +63,87 @@ class Video:
             self.index, pixel_aspect = stream.index, stream.sample_aspect_ratio
             self.tick = stream.time_base or Fraction(1, 90000)
             self.rate = stream.guessed_rate or Fraction(25)
+            # A header's average rate may be a clock's, such as 1000, so this is only a first look.
+            seconds = Fraction(container.duration or 0, av.time_base)
+            self.promised = stream.frames or round(seconds * min(self.rate, 60))
+            check_length(path, self.promised)
         with closing(self._decode()) as frames:
             self.display = Display(next(frames), pixel_aspect)
         self.width, self.height = self.display.width, self.display.height
         check_size(path, self.width, self.height)
 
-    @cached_property
+    @property
     def times(self) -> list[Fraction]:
-        # Only decoding tells how many frames there are: headers and packets both miscount.
-        stamps, shapes, last_duration = [], set(), 0
-        for frame in self._decode():
+        if not self._times:
+            deque(self._scan(), 0)
+        return self._times
+
+    @property
+    def ends_early(self) -> bool:
+        return len(self.times) - 1 == self.limit
+
+    def thumbnails(self) -> Iterator[Image]:
+        reformatter = VideoReformatter()
+        for frame in self._scan():
+            yield reformatter.reformat(
+                frame, *THUMBNAIL, "rgb24", interpolation="AREA"
+            ).to_ndarray()
+
+    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        stop = self.limit if stop is None else stop
+        first, decoded = self._decode_from(start)
+        wanted = islice(decoded, start - first, None if stop is None else max(stop - first, 0))
+        yield from map(self.display, wanted)
+
+    def name(self, index: int) -> str:
+        return f"{index:0{max(4, len(str(self.promised - 1)))}}"
+
+    def _scan(self) -> Iterator[av.VideoFrame]:
+        """Only decoding tells how many frames there are: headers and packets both miscount."""
+        stamps: list[int | None] = []
+        entries, shapes, last_duration = {}, set(), 0
+        for frame in islice(self._decode(), self.limit):
+            if frame.key_frame and frame.pts is not None:
+                entries[frame.pts] = len(stamps)
             stamps.append(frame.pts)
+            check_length(self.path, len(stamps))
             shapes.add(math.log(frame.width / frame.height))
             last_duration = frame.duration
+            yield frame
         if max(shapes) - min(shapes) > 0.05:
             raise WarpaintError(f"{self.path}: its frames change shape part of the way through")
         # AVI's guessed times come out of order, and raw streams have none.
-        times = sorted({stamp * self.tick for stamp in stamps if stamp is not None})
+        ordered = sorted({stamp for stamp in stamps if stamp is not None})
+        times = [stamp * self.tick for stamp in ordered]
         if len(times) < len(stamps):
             times = [min(times, default=0) + index / self.rate for index in range(len(stamps))]
         times.append(times[-1] + (last_duration * self.tick or 1 / self.rate))
-        self._check_whole(max(after - before for before, after in pairwise(times)))
-        return times
+        if len(stamps) != self.limit:
+            self._check_whole(max(after - before for before, after in pairwise(times)))
+        self._times = times
+        if len(ordered) == len(stamps):  # or a stamp would not tell where a seek has landed
+            self._entries, self._entry_stamps = entries, [*entries]
 
-    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        yield from map(self.display, islice(self._decode(), start, stop))
+    def _decode_from(self, start: int) -> tuple[int, Iterator[av.VideoFrame]]:
+        """Decode from as shortly before a frame as can be done, and say from which frame."""
+        before = bisect_right(self._entry_stamps, start, key=self._entries.__getitem__)
+        # Some containers land after the place asked for, so earlier places are tried too.
+        for stamp in self._entry_stamps[max(1, before - 3) : before][::-1]:
+            decoded = self._decode(stamp)
+            with suppress(WarpaintError):
+                entry = next((frame for frame in decoded if frame.key_frame), None)
+                if entry and (index := self._entries.get(entry.pts or 0, math.inf)) <= start:
+                    return int(index), chain([entry], decoded)
+        return 0, self._decode()
 
-    def name(self, index: int) -> str:
-        return f"{index:0{max(4, len(str(len(self.times) - 2)))}}"
-
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _decode(self, stamp: int | None = None) -> Generator[av.VideoFrame, None, None]:
         started = False
         with open_container(self.path) as container:
             stream = container.streams[self.index]
             stream.codec_context.thread_type = "AUTO"
             try:
+                if stamp is not None:
+                    container.seek(stamp, stream=stream)
                 for packet in container.demux(stream):
                     for frame in _frames_of(packet, lenient=not started):
                         started = True

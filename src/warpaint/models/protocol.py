@@ -21,10 +21,13 @@ class Rendered(NamedTuple):
 
 
 class Model(Protocol):
-    def propagate(self, keyframe: Keyframe, frames: Iterable[Image]) -> Iterator[Rendered]:
+    def propagate(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
+    ) -> Iterator[Rendered]:
         """Restyle the frames that lead away from a keyframe, in either direction of time.
 
         The keyframe itself is not among them. Yields one result for each, in order, and holds
-        only a bounded number. The same arguments give the same results on every call.
+        only a bounded number. The same arguments give the same results on every call. Given a
+        result's bookmark and the frames after it, it gives the results that would have followed.
         """
         ...

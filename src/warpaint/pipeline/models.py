@@ -1,27 +1,39 @@
-"""Choose and load the model that the options ask for."""
+"""Choose and load the model that the options ask for, and say what its results depend on."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import torch
 
 from warpaint import tome
-from warpaint.devices import pick_device
+from warpaint.devices import fast_dtype, pick_device
 from warpaint.images import Image
 from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.builtin.weights import SHIPPED
 from warpaint.models.protocol import Model
-from warpaint.pipeline.options import Options
+from warpaint.pipeline.options import LookOptions, Options
+from warpaint.pipeline.store import digest
 
 Paint = Callable[[Image], Image]
 
+# These change no rendered frame, or count by what they stand for.
+ASIDE = {"quality", "prores", "fps", "overwrite", "weights", "device", "resolution"}
 
-def load_model(options: Options, frames: int) -> tuple[Model, Paint]:
+
+def load_model(options: Options, frames: int, gpu: int = 0) -> tuple[Model, Paint]:
     """The model for a video of this length, and the prompt's edit of a frame, if there is one."""
     device = pick_device(options.device)
+    if gpu and device.type == "cuda":  # named, since the current device is each thread's own
+        device = torch.device("cuda", gpu % torch.cuda.device_count())
     builtin = replace(
         BuiltinModel.load(device, Path(options.weights or SHIPPED)),
         seed=options.seed,
-        resolution=options.resolution,
+        resolution=options.working_resolution,
         stick=options.stick,
         merge=options.merge,
     )
@@ -37,3 +49,53 @@ def load_model(options: Options, frames: int) -> tuple[Model, Paint]:
     if options.merge:
         tome.apply_patch(model, ratio=options.merge)
     return model, model.paint
+
+
+class Artist:
+    """A loaded model, with digests of all that its frames depend on besides their inputs."""
+
+    def __init__(self, options: Options, frames: int, gpu: int = 0) -> None:
+        self.model, paint = load_model(options, frames, gpu)
+        self.paint = paint if options.prompt else None
+        self.stable: Any = self.model if options.prompt else None
+        device = pick_device(options.device)
+        self.recipe = digest(
+            code_digest(),
+            [getattr(options, f.name) for f in fields(LookOptions) if f.name not in ASIDE],
+            (options.working_resolution, device.type, fast_dtype(device)),
+            Path(options.weights or SHIPPED),
+        )
+        if self.stable:
+            depth = getattr(self.stable.hints, "estimator", torch.nn.Identity())
+            self.recipe = digest(self.recipe, _parts_digest(self.stable.parts), *_weights(depth))
+
+    @cached_property
+    def paint_recipe(self) -> str:
+        trained = self.stable.parts.net.inflated
+        return digest(self.recipe, _parts_digest(self.stable.base())) if trained else self.recipe
+
+
+def _parts_digest(parts: Any) -> str:
+    """Of the weights as loaded, whichever folders, files and LoRAs they came from."""
+    schedule = {name: x for name, x in parts.scheduler.config.items() if not name.startswith("_")}
+    modules = parts.net, parts.vae, parts.text_encoder
+    return digest(sorted(schedule.items()), *(part for m in modules for part in _weights(m)))
+
+
+def _weights(module: torch.nn.Module) -> Iterator[str]:
+    for tensor in module.state_dict().values():
+        yield digest(tensor.flatten().cpu().view(torch.uint8).numpy())
+
+
+@cache
+def code_digest() -> str:
+    """Another version of this package, or of a library that it computes with, starts afresh."""
+    package = Path(__file__).parents[1]
+    files = sorted(package.rglob("*.py"))
+    return digest(*files, torch.__version__, cv2.__version__, av.__version__)
+
+
+def reduced(shape: tuple[int, ...], resolution: int) -> tuple[int, int]:
+    """A height and width of at most `resolution` squared pixels."""
+    scale = min(1, resolution / (shape[0] * shape[1]) ** 0.5)
+    return max(round(shape[0] * scale), 8), max(round(shape[1] * scale), 8)

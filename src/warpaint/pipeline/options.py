@@ -1,5 +1,7 @@
 """The one set of options behind the command line and the Python API. Imports nothing heavy."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
@@ -7,12 +9,14 @@ from typing import Literal
 from warpaint.errors import WarpaintError
 from warpaint.models.stable.options import PromptOptions, _check_number
 
+MOST_FRAMES = 2**31
 _COUNTS = {
     "steps": (1, 1000),
     "seed": (0, 2**63 - 1),
     "resolution": (64, 2048),
     "quality": (0, 100),
 }
+PREVIEW_RESOLUTION = 192
 _RANGES = {"merge": (0, 0.75), "fps": (0.01, 1000), "stick": (0, 1)}
 
 
@@ -45,7 +49,7 @@ class CommonOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(PromptOptions, CommonOptions):
+class LookOptions(PromptOptions, CommonOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, (low, high) in (_COUNTS | _RANGES).items():
@@ -53,3 +57,49 @@ class Options(PromptOptions, CommonOptions):
         for field in fields(PromptOptions) if self.prompt is None else ():
             if getattr(self, field.name) != field.default:
                 raise WarpaintError(f"{field.name} is for Stable Diffusion, and needs a prompt")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimelineOptions:
+    start: int | None = None
+    """The first frame to work on, counted from 0."""
+    end: int | None = None
+    """The last frame to work on."""
+    cuts: str = "auto"
+    """Where shots begin: auto, none, or frames such as 120,480."""
+
+    @property
+    def given_cuts(self) -> list[int] | None:
+        if isinstance(self.cuts, str) and self.cuts.lower() in ("auto", "none"):
+            return None if self.cuts.lower() == "auto" else []
+        words = self.cuts if isinstance(self.cuts, Iterable) else [self.cuts]
+        if isinstance(self.cuts, str):
+            words = re.split(r"[\s,]+", self.cuts.strip(", "))
+        if not all(str(word).isdecimal() for word in words):
+            raise WarpaintError(
+                f"cuts must be auto, none or frames like 120,480, not {self.cuts!r}"
+            )
+        return [int(word) for word in words]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(LookOptions, TimelineOptions):
+    preview: bool = False
+    """Try a look quickly: at 480 pixels, on 48 frames from --start or round the first keyframe."""
+    feather: float = 2.0
+    """Over how many pixels paint fades in, inside the edge of --mask."""
+    invert_mask: bool = False
+    """Paint outside --mask instead."""
+    resume: bool = True
+    """Keep the work on disk, so that a stopped or changed run does only what is left."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_number("start", self.start, 0, MOST_FRAMES, whole=True)
+        _check_number("end", self.end, self.start or 0, MOST_FRAMES, whole=True)
+        _check_number("feather", self.feather, 0, 1000, whole=False)
+        _ = self.given_cuts
+
+    @property
+    def working_resolution(self) -> int:
+        return min(self.resolution, PREVIEW_RESOLUTION) if self.preview else self.resolution

@@ -1,0 +1,43 @@
+"""Pictures that wait on disk, so that memory does not grow with a clip's length."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from warpaint.images import Image
+
+
+class Spool:
+    """A list of images of one shape."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.count = file, 0
+        self.shape: tuple[int, ...] = ()
+
+    def append(self, image: Image) -> None:
+        self.file.seek(self.count * image.size)
+        self.file.write(np.ascontiguousarray(image).data)
+        self.shape, self.count = image.shape, self.count + 1
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Image:
+        image = np.empty(self.shape, np.uint8)
+        self.file.seek(range(self.count)[index] * image.size)
+        self.file.readinto(image.data)  # type: ignore[attr-defined]
+        return image
+
+    def __iter__(self) -> Iterator[Image]:
+        return map(self.__getitem__, range(self.count))
+
+
+@contextmanager
+def spool(folder: Path | None = None) -> Iterator[Spool]:
+    """Its file has no name, so not even a kill leaves it behind."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield Spool(file)
