@@ -1,0 +1,1 @@
+"""`warpaint web`: a page over the Python API."""

@@ -1,0 +1,141 @@
+"""One visitor's clip and keyframes, and the calls to the Python API that the page makes on them."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+import warpaint
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.excerpt import Excerpt
+from warpaint.media.read import frame_at, open_clip
+from warpaint.media.stills import read_keyframe, write_image
+from warpaint.media.write import open_output
+from warpaint.pipeline.footage import PREVIEW_FRAMES
+from warpaint.pipeline.run import Progress
+from warpaint.pipeline.suggestions import Suggestion
+
+COMPARED = 960  # pixels on the longer side of each half of a comparison
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Project:
+    def __init__(self, source: Path, home: Path) -> None:
+        self.clip = open_clip(source)
+        self.count = len(self.clip.times) - 1
+        self.folder = Path(tempfile.mkdtemp(dir=home))
+        self.at = 0  # the frame that the visitor sees
+        # A keyframe is its frame, under a painting, under strokes that can still be erased.
+        self.paintings: dict[int, Path] = {}
+        self.strokes: dict[int, PIL.Image.Image] = {}
+        self.keyframes: dict[int, Path] = {}
+        self.cancelled = threading.Event()
+
+    def go_to(self, frame: float) -> None:
+        self.at = min(max(int(frame), 0), self.count - 1)
+
+    def ground(self, index: int) -> Image:
+        """What lies under a frame's strokes."""
+        frame = frame_at(self.clip, index)
+        return read_keyframe(self.paintings[index], frame) if index in self.paintings else frame
+
+    def brush(self, index: int, strokes: PIL.Image.Image) -> None:
+        if strokes == self.strokes.get(index):
+            return
+        self.strokes.pop(index, None)
+        if strokes.getchannel("A").getbbox():
+            self.keyframes[index] = self._saved(index, read_keyframe(strokes, self.ground(index)))
+            self.strokes[index] = strokes
+        elif index in self.paintings:
+            self.keyframes[index] = self.paintings[index]
+        else:
+            self.remove(index)
+
+    def paint(self, index: int, painting: Path) -> None:
+        """It replaces the frame's strokes too, since an exported frame holds them."""
+        path = self._saved(index, read_keyframe(painting, frame_at(self.clip, index)))
+        self.remove(index)
+        self.keyframes[index] = self.paintings[index] = path
+
+    def describe(self, index: int, **options: Any) -> None:
+        if not options.get("prompt"):
+            raise WarpaintError("type a prompt first")
+        output = self._new("prompted.png")
+        self.paint(index, warpaint.export_frame(self.clip.path, index, output=output, **options))
+
+    def remove(self, index: int) -> None:
+        for part in (self.paintings, self.strokes, self.keyframes):
+            part.pop(index, None)
+
+    def export(self) -> Path:
+        return self.keyframes.get(self.at) or self._saved(self.at, self.ground(self.at))
+
+    def suggest(self, progress: Progress) -> Suggestion | None:
+        watched = self._watched(progress)
+        found = warpaint.suggest(self.clip.path, [*self.keyframes], count=1, progress=watched)
+        return found[0] if found else None
+
+    def restyle(
+        self, progress: Progress, notify: Callable[[str], object], *, preview: bool, **options: Any
+    ) -> tuple[Path, Path]:
+        """The result, alone and beside the source. A preview surrounds the current frame."""
+        if not self.keyframes and not options.get("prompt"):
+            raise WarpaintError("paint on a frame, upload a painting or type a prompt first")
+        start = max(0, min(self.at - PREVIEW_FRAMES // 2, self.count - PREVIEW_FRAMES))
+        watched = self._watched(progress)
+        result = warpaint.restyle(
+            self.clip.path,
+            dict(self.keyframes) or None,
+            output=self._new(f"{self.clip.path.stem[:60]}-restyled.mp4"),
+            preview=preview,
+            start=start if preview else None,
+            progress=watched,
+            notify=notify,
+            **options,
+        )
+        return result, self._beside_source(result, start if preview else 0)
+
+    def close(self) -> None:
+        self.cancelled.set()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _beside_source(self, result: Path, start: int) -> Path:
+        """One video, since two players drift apart, and in a format that every browser plays."""
+        right = open_clip(result)
+        side = min(COMPARED, max(right.width, right.height))
+        left = Excerpt(self.clip, start, start + len(right.times) - 1, side)
+        left.height -= left.height % 2  # browsers play H.264 only at even sizes
+        both = copy(left)
+        both.width *= 2
+        with open_output(path := result.with_name("comparison.mp4"), both) as write:
+            pairs = zip(left.frames(), map(left.fit, right.frames()), strict=True)
+            write(np.hstack(pair) for pair in pairs)
+        return path
+
+    def _watched(self, progress: Progress) -> Progress:
+        self.cancelled.clear()
+
+        def watched(done: int, total: int) -> None:
+            if self.cancelled.is_set():
+                raise Cancelled
+            progress(done, total)
+
+        return watched
+
+    def _saved(self, index: int, picture: Image) -> Path:
+        write_image(path := self._new(f"{self.clip.name(index)}.png"), picture)
+        return path
+
+    def _new(self, name: str) -> Path:
+        """No path is used twice, or a browser would show what it had cached."""
+        return Path(tempfile.mkdtemp(dir=self.folder), name)
