@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from warpaint.motion.flow import magnitude
 from warpaint.images import Field, Image
 from warpaint.motion.fields import grey, mean, resize, slopes
-from warpaint.motion.flow import dis_flow, warp
+from warpaint.motion.flow import dis_flow, magnitude, warp
 
 WINDOW = 2  # frames on each side, against which the detector judges a change
 LONGEST_FLASH = 3  # frames
@@ -59,11 +58,13 @@ def _padded(images: Iterable[Image]) -> Iterator[Image]:
 def continuity(before: Image, after: Image) -> float:
     """Near 1 for two views of one scene, in any light, and near 0 for two scenes."""
     first, second = (_detail(image) for image in (before, after))
-    if max(first.std(), second.std()) < BLANK / 8:
+    if min(first.std(), second.std()) < BLANK / 8:  # as at the end of a fade
         return float(cv2.absdiff(before, after).mean() < 24)
     flow = dis_flow(*(np.uint8((128 + 60 * x).clip(0, 255)) for x in (second, first)))
+    y, x = (side // 3 for side in first.shape)
+    place = cv2.minMaxLoc(cv2.matchTemplate(first, second[y:-y, x:-x], cv2.TM_CCORR))[3]
+    jolt = place[0] - x, place[1] - y
     # Smoothed, or flow could bend any detail into any other.
-    jolt, _ = cv2.phaseCorrelate(second.copy(), first.copy())
     motions = mean(flow, 15), np.full_like(flow, jolt)
     return max(_correlation(warp(first, motion), second) for motion in motions)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from warpaint.media.stills import Picture, read_keyframe
 from warpaint.models.protocol import Keyframe, Rendered
 from warpaint.motion.shots import palette, same_outlines
 from warpaint.pipeline.footage import Footage
+from warpaint.pipeline.looks import in_look_of
 from warpaint.pipeline.models import Artist
 from warpaint.pipeline.store import Store, digest
 
@@ -136,16 +137,10 @@ class Keyframes:
             return self._stored(frame, paint, self.artist.paint_recipe)
         lender = self._read(self.lender(index))
         recipe = digest(self.artist.recipe, *lender)
-        return self._stored(frame, lambda frame: self._borrow(lender, frame), recipe)
+        return self._stored(frame, partial(in_look_of, lender, model=self.artist.model), recipe)
 
     def _stored(self, frame: Image, make: Callable[[Image], Image], recipe: str) -> Keyframe:
         with self.store.reel(digest("keyframe", recipe, frame)) as reel:
             if not len(reel):
                 reel.append(Rendered(make(frame), np.ones((1, 1), np.float32), {}))
             return Keyframe(frame, reel[0].image)
-
-    def _borrow(self, lender: Keyframe, frame: Image) -> Image:
-        """Static comes first: nothing can be tracked through it, so only the look carries over."""
-        static = np.random.default_rng(0).integers(0, 256, frame.shape, np.uint8)
-        *_, last = self.artist.model.propagate(lender, [static, frame, frame, frame])
-        return last.image

@@ -55,9 +55,9 @@ class Artist:
     """A loaded model, with digests of all that its frames depend on besides their inputs."""
 
     def __init__(self, options: Options, frames: int, gpu: int = 0) -> None:
+        self.model: Any
         self.model, paint = load_model(options, frames, gpu)
         self.paint = paint if options.prompt else None
-        self.stable: Any = self.model if options.prompt else None
         device = pick_device(options.device)
         self.recipe = digest(
             code_digest(),
@@ -65,14 +65,14 @@ class Artist:
             (options.working_resolution, device.type, fast_dtype(device)),
             Path(options.weights or SHIPPED),
         )
-        if self.stable:
-            depth = getattr(self.stable.hints, "estimator", torch.nn.Identity())
-            self.recipe = digest(self.recipe, _parts_digest(self.stable.parts), *_weights(depth))
+        if self.paint:
+            depth = getattr(self.model.hints, "estimator", torch.nn.Identity())
+            self.recipe = digest(self.recipe, _parts_digest(self.model.parts), *_weights(depth))
 
     @cached_property
     def paint_recipe(self) -> str:
-        trained = self.stable.parts.net.inflated
-        return digest(self.recipe, _parts_digest(self.stable.base())) if trained else self.recipe
+        trained = self.model.parts.net.inflated
+        return digest(self.recipe, _parts_digest(self.model.base())) if trained else self.recipe
 
 
 def _parts_digest(parts: Any) -> str:

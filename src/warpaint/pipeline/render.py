@@ -100,7 +100,7 @@ class Renderer:
         if done == len(span.indices):
             return
         frames = ahead(read(self.clip, span.indices[done:], span.step, self.store.folder))
-        results = self.model.propagate(key, frames, *filter(None, [reel.bookmark]))
+        results = self.model.propagate(key, frames, reel.bookmark)
         with closing(ahead(results)) as new:
             for position, result in enumerate(new, done):
                 if self.store.lasting or not shown:

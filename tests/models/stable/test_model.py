@@ -136,8 +136,22 @@ def test_running_out_of_memory_is_one_line(loaded, pan):
 
     model = loaded()
     model.unet.register_forward_pre_hook(exhaust)
-    with pytest.raises(WarpaintError, match="lower --batch"):
+    with pytest.raises(WarpaintError, match="lower --size"):
         restyle(model, pan(3))
+
+
+def test_batches_shrink_until_they_fit(loaded, pan):
+    model, frames = loaded(steps=1, interval=1, batch=9), pan(10)
+    decode = model.parts.decode
+
+    def with_room_for_three(latents):
+        if len(latents) > 3:
+            raise torch.OutOfMemoryError
+        return decode(latents)
+
+    expected = restyle(loaded(steps=1, interval=1, batch=3), frames)
+    object.__setattr__(model.parts, "decode", with_room_for_three)
+    assert np.array_equal(restyle(model, frames), expected)
 
 
 def test_overflow_is_reported_and_not_written_as_black(loaded, pan):

@@ -1,10 +1,11 @@
 """Stable Diffusion as a model of the pipeline: edit the first frame, then propagate it."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice, pairwise
+from dataclasses import dataclass, replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import torch
@@ -26,13 +27,20 @@ from warpaint.models.stable.tuning import Compiler
 from warpaint.motion.flow import Flow
 
 
+def _out_of_memory(error: RuntimeError) -> bool:
+    """MPS has no class of its own for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 @contextmanager
 def fitting_in_memory() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not _out_of_memory(error):
+            raise
         raise WarpaintError(
-            "the model does not fit in the GPU's memory: lower --batch or --size, or use the CPU"
+            "the model does not fit in the GPU's memory: lower --size, or use the CPU"
         ) from error
 
 
@@ -80,11 +88,15 @@ class StableModel:
             anchor = Keyframe(resize(source, size), painted)
             keyframe, trust = Keyframe(source, lift(painted, source)), float(bookmark["trust"])
             generator.set_state(torch.tensor(bookmark["generator"]))
+            self.options = replace(self.options, batch=int(bookmark["batch"]))
         remaining = iter(frames)
         while chunk := [*islice(remaining, interval * (self.options.batch - 1))]:
             keys = [*range(interval - 1, len(chunk) - 1, interval), len(chunk) - 1]
             small = [resize(frame, size) for frame in chunk]
-            images, tracked = self._key_frames(anchor, small, keys, generator)
+            if (drawn := self._if_they_fit(anchor, small, keys, generator)) is None:
+                remaining = chain(chunk, remaining)
+                continue
+            images, tracked = drawn
             for index, (last, key) in enumerate(pairwise([-1, *keys])):
                 painted, confidence = images[index], trust * tracked[index]
                 if self.options.calibration:
@@ -97,8 +109,27 @@ class StableModel:
                     yield Rendered(keyframe.painted, confidence)
             anchor, trust = Keyframe(small[-1], painted), float(confidence.mean())
             state = {"trust": np.array(trust), "generator": generator.get_state().numpy()}
+            state["batch"] = np.array(self.options.batch)
             bookmark = {"source": keyframe.source, "painted": painted, **state}
             yield Rendered(keyframe.painted, confidence, bookmark)
+
+    def _if_they_fit(
+        self, anchor: Keyframe, frames: list[Image], keys: list[int], generator: torch.Generator
+    ) -> tuple[Image, Field] | None:
+        """The key frames; or, out of memory, nothing, and batches half as large from now on."""
+        state = generator.get_state()
+        with fitting_in_memory():
+            try:
+                return self._key_frames(anchor, frames, keys, generator)
+            except RuntimeError as error:
+                if not _out_of_memory(error) or len(keys) == 1:
+                    raise
+        generator.set_state(state)
+        self.options = replace(self.options, batch=1 + len(keys) // 2)
+        logging.getLogger("warpaint").warning(
+            "out of GPU memory; going on with --batch %d", self.options.batch
+        )
+        return None
 
     def _key_frames(
         self, anchor: Keyframe, frames: list[Image], keys: list[int], generator: torch.Generator
@@ -106,16 +137,15 @@ class StableModel:
         """Draw the `keys` among the frames that follow an anchor, all at the working size."""
         parts, options = self.parts, self.options
         sources = np.stack([anchor.source, *(frames[key] for key in keys)])
-        with fitting_in_memory():
-            if parts.net.inflated:
-                start = paper_route(parts, options, self.flow, anchor.painted, sources)
-            else:
-                start = stock_route(parts, options, self.builtin, anchor, frames, keys)
-            began = time.perf_counter()
-            with self.compiler.running(graphs=len(sources) == options.batch):
-                fusion = options.fusion_share(trained=parts.net.inflated)
-                latents = self._draw(parts, sources, start, generator, fusion)
-            images = to_images(parts.decode(latents[1:]) + start.restored)
+        if parts.net.inflated:
+            start = paper_route(parts, options, self.flow, anchor.painted, sources)
+        else:
+            start = stock_route(parts, options, self.builtin, anchor, frames, keys)
+        began = time.perf_counter()
+        with self.compiler.running(graphs=len(sources) == options.batch):
+            fusion = options.fusion_share(trained=parts.net.inflated)
+            latents = self._draw(parts, sources, start, generator, fusion)
+        images = to_images(parts.decode(latents[1:]) + start.restored)
         self.compiler.record(len(frames), time.perf_counter() - began)
         return images, start.tracked[1:]
 
