@@ -79,6 +79,7 @@ class Painter:
             change = (painted - t.small) / 127.5
         if self.enlarger:
             analogy = cv2.merge(testimony.evidence.analogy)
+            share = share * exposure(t.small, track.lit) ** (1 - (self.stick or 0))
             change = self.enlarger(t.frame, change, analogy, testimony.to_lender, share)
         if testimony.alpha is not None:
             change = change * resize(cv2.merge([testimony.alpha] * 3), t.frame.shape)
