@@ -34,10 +34,12 @@ class Actions:
     def __init__(self, page: Page, home: Path, options: dict[str, Any]) -> None:
         self.page, self.home, self.options = page, home, options
         self.project = gr.State(None, delete_callback=lambda project: project and project.close())
+        self.visitors: dict[str | None, Project] = {}  # those who have started a job
         listed = [page.keyframes, page.remove]
         view = [page.easel, *listed]
         results = [page.comparison, page.download, page.status]
-        opened = [self.project, page.studio, page.controls, page.frame, *view, *results]
+        panels = [page.studio, page.controls, page.steps, page.demo]
+        opened = [self.project, page.frame, *panels, *view, *results]
         last = {"trigger_mode": "always_last"}
 
         def kept(button: gr.Button) -> Any:
@@ -46,7 +48,7 @@ class Actions:
 
         upload = self.on(page.clip.upload, self.open, [page.clip], opened, concurrency_id="open")
         upload.failure(lambda: None, None, page.clip, show_progress="hidden")
-        demo = self.on(page.demo.click, self.open_demo, [], [*opened, page.clip, page.prompt])
+        demo = self.on(page.demo.click, self.open_demo, [], opened)
         self.work(demo.success, self.run, results).then(None, js=SHOW_RESULT)
         self.on(page.easel.input, self.keep, [page.easel], listed, **last)
         self.on(page.frame.input, self.go_to, [page.easel, page.frame], view, **last)
@@ -55,7 +57,7 @@ class Actions:
         self.on(page.painting.upload, self.upload, [page.painting], view)
         exported = self.on(page.export.click, self.export, [page.easel], [page.exported])
         exported.success(None, page.exported, js=SAVE_FILE)
-        self.work(page.describe.click, self.describe, [*view, page.status])
+        self.work(page.describe.click, self.describe, [*view, page.status], stoppable=False)
         self.work(kept(page.suggest), self.suggest, [*view, page.frame, page.status])
         for button, action in ((page.preview, self.preview), (page.run, self.run)):
             self.work(kept(button), action, results).then(None, js=SHOW_RESULT)
@@ -66,22 +68,34 @@ class Actions:
         quick = {"show_progress": "hidden", "concurrency_id": "quick"}
         return event(action, {self.project, *inputs}, outputs, **quick | more)
 
-    def work(self, event: Any, action: Callable, outputs: list) -> Any:
+    def work(self, event: Any, action: Callable, outputs: list, *, stoppable: bool = True) -> Any:
         """Slow work: one job at a time for all visitors, with a bar and a way to stop it."""
         page = self.page
         starters = [page.clip, page.demo, page.describe, page.suggest, page.preview, page.run]
 
-        def busy(working: bool) -> dict[str, Any]:
-            states = {page.cancel: working} | dict.fromkeys(starters, not working)
-            return {
-                "fn": lambda: [gr.update(interactive=state) for state in states.values()],
-                "outputs": [*states],
-                "show_progress": "hidden",
-            }
+        def busy(working: bool) -> Values:
+            states = {page.cancel: working and stoppable} | dict.fromkeys(starters, not working)
+            return {part: gr.update(interactive=state) for part, state in states.items()}
+
+        def begin(values: Values, request: gr.Request) -> Values:
+            with self.working_on(values) as project:
+                project.cancelled.clear()
+                self.visitors[request.session_hash] = project
+                return busy(True)
 
         slow = {"show_progress": "full", "show_progress_on": page.status, "concurrency_id": "slow"}
-        job = self.on(event(**busy(True)).then, action, [page.prompt, page.seed], outputs, **slow)
-        return job.then(**busy(False))
+        begun = self.on(event, begin, [], [page.cancel, *starters])
+        job = self.on(begun.success, action, [page.prompt, page.seed], outputs, **slow)
+        return self.on(job.then, lambda _: busy(False), [], [page.cancel, *starters])
+
+    def leave(self, request: gr.Request) -> None:
+        """A closed page's job would hold up everyone else's, with no button left to stop it."""
+        if project := self.visitors.pop(request.session_hash, None):
+            project.cancelled.set()
+
+    def stop(self) -> None:
+        for project in [*self.visitors.values()]:
+            project.cancelled.set()
 
     def open(self, values: Values) -> Values:
         with self.explained():
@@ -91,8 +105,7 @@ class Actions:
     def open_demo(self, values: Values) -> Values:
         project = Project(CLIP, self.home)
         project.paint(0, KEYFRAME)
-        emptied = {self.page.clip: None, self.page.prompt: ""}
-        return self.opened(project, values[self.project]) | emptied
+        return self.opened(project, values[self.project])
 
     def opened(self, project: Project, old: Project | None) -> Values:
         page, clip = self.page, project.clip
@@ -101,6 +114,7 @@ class Actions:
         about = f"{clip.path.name}: {project.count} frames of {clip.width}x{clip.height}."
         return self.shown(project) | {
             self.project: project,
+            **{part: gr.update(visible=False) for part in (page.steps, page.demo)},
             **{part: gr.update(visible=True) for part in (page.studio, page.controls)},
             **{
                 part: gr.update(value=None, visible=False)
@@ -187,7 +201,7 @@ class Actions:
     def restyle(self, values: Values, bar: gr.Progress, *, preview: bool) -> Values:
         page, notes = self.page, ["The preview is ready." if preview else "The video is ready."]
         with self.working_on(values) as project:
-            bar(0, "Preparing")
+            bar(0, "Loading Stable Diffusion" if values[page.prompt] else "Preparing")
             result, comparison = project.restyle(
                 lambda *counts: bar(counts, "Restyling", unit="frames"),
                 lambda line: notes.append(_sentence(self.without_folders(line))),

@@ -5,7 +5,9 @@ import gradio as gr
 from warpaint.web.easel import easel
 
 CSS = """
-.gradio-container { max-width: 1280px !important; margin: auto }
+.gradio-container { width: 100%; max-width: 1280px !important; margin: auto }
+#keyframes .grid-container { grid-template-columns: 1fr 1fr !important }
+#keyframes .thumbnail-item { aspect-ratio: 3 / 2 }
 #status { min-height: 3em }
 """
 
@@ -13,6 +15,14 @@ CSS = """
 HEAD = """<script>addEventListener("beforeunload", event => {
   if (document.querySelector("#keyframes img")) event.preventDefault()
 })</script>"""
+
+STEPS = """
+1. Drop in a video, and go to a frame that shows its subject well.
+2. Brush on that frame, upload a painting of it, or describe a look.
+3. Preview, add keyframes where the look is lost, and restyle the whole video.
+
+The demo puts Big Buck Bunny (Blender Foundation, CC BY 3.0) in oil strokes, from one painted frame.
+"""
 
 
 class Page:
@@ -27,6 +37,7 @@ class Page:
                 label=f"A video, up to {most_megabytes:,} MB", height=130, scale=4, elem_id="clip"
             )
             self.demo = gr.Button("Try the demo", scale=1)
+        self.steps = gr.Markdown(STEPS)
         with gr.Row(visible=False) as self.studio:
             with gr.Column(scale=3, min_width=320):
                 self.frame = gr.Slider(0, 1, 0, step=1, precision=0, label="Frame", buttons=[])
@@ -62,15 +73,17 @@ class Page:
             self.prompt = gr.Textbox(
                 label="Prompt",
                 placeholder="a fox in snow, ink wash painting",
-                info="Needs Stable Diffusion: a download of several GB, and slow without a GPU.",
+                info="While this is filled in, Stable Diffusion restyles the video. It is a "
+                "download of several GB, and slow without a GPU.",
                 max_length=2000,
             )
             self.seed = gr.Number(0, label="Seed", precision=0)
             self.describe = gr.Button("Paint this frame from the prompt", size="md")
         self.keyframes = gr.Gallery(
             label="Keyframes",
+            object_fit="contain",
             columns=2,
-            height=170,
+            height=200,
             allow_preview=False,
             interactive=False,
             buttons=[],

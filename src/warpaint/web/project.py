@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
@@ -22,6 +23,7 @@ from warpaint.pipeline.footage import PREVIEW_FRAMES
 from warpaint.pipeline.run import Progress
 from warpaint.pipeline.suggestions import Suggestion
 
+REPORT_EVERY = 0.5  # seconds
 COMPARED = 960  # pixels on the longer side of each half of a comparison
 
 
@@ -123,12 +125,16 @@ class Project:
         return path
 
     def _watched(self, progress: Progress) -> Progress:
-        self.cancelled.clear()
+        """Cancels when asked to, and spares the browser most of the reports."""
+        due = 0.0
 
         def watched(done: int, total: int) -> None:
+            nonlocal due
             if self.cancelled.is_set():
                 raise Cancelled
-            progress(done, total)
+            if time.monotonic() >= due:
+                due = time.monotonic() + REPORT_EVERY
+                progress(done, total)
 
         return watched
 

@@ -41,12 +41,14 @@ def serve(
     _check(host, port, password, max_upload)
     pick_device(LookOptions(prompt="from the page", **options).device)
     with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="warpaint-"))).resolve()
+        scratch = tempfile.TemporaryDirectory(prefix="warpaint-", ignore_cleanup_errors=True)
+        home = Path(stack.enter_context(scratch)).resolve()
         # Gradio serves all that is in its folder, which by default every Gradio program shares.
         private = {"GRADIO_TEMP_DIR": str(home), "GRADIO_ANALYTICS_ENABLED": "False"}
         stack.enter_context(patch.dict(os.environ, private | {"GRADIO_ALLOWED_PATHS": ""}))
         with gr.Blocks(title="warpaint", analytics_enabled=False) as blocks:
-            Actions(Page(max_upload), home, options)
+            actions = Actions(Page(max_upload), home, options)
+            blocks.unload(actions.leave)
 
         def admits(_name: str, given: str) -> bool:
             return secrets.compare_digest(given.encode(), os.fsencode(password or ""))
@@ -78,6 +80,7 @@ def serve(
                 "the address is not this machine's"
             ) from error
         stack.callback(blocks.close, verbose=False)
+        stack.callback(actions.stop)
         yield str(blocks.local_url)
 
 

@@ -1,0 +1,63 @@
+import numpy as np
+import PIL.Image
+import pytest
+
+from warpaint.errors import WarpaintError
+from warpaint.media.read import frame_at, open_clip
+from warpaint.media.stills import read_image
+from warpaint.web.easel import from_easel, to_easel
+from warpaint.web.project import Project
+
+CLEAR = PIL.Image.new("RGBA", (112, 72))
+
+
+def dab(colour):
+    strokes = CLEAR.copy()
+    strokes.paste(colour, (10, 10, 30, 30))
+    return strokes
+
+
+def test_strokes_lie_over_a_painting_and_can_be_erased(film, tmp_path):
+    project = Project(film, tmp_path)
+    frame = frame_at(project.clip, 2)
+    for _ in range(2):  # translucent paint that is sent twice must not thicken
+        project.brush(*from_easel(to_easel(2, frame, dab((0, 0, 0, 128)))))
+    keyframe = read_image(project.keyframes[2])
+    assert (keyframe[30:] == frame[30:]).all()
+    assert keyframe[10:30, 10:30] == pytest.approx(frame[10:30, 10:30] / 2, abs=1)
+    project.brush(2, CLEAR)
+    assert not project.keyframes
+
+    PIL.Image.new("RGB", (224, 144), "blue").save(tmp_path / "blue.png")
+    project.paint(2, tmp_path / "blue.png")
+    project.brush(2, dab("red"))
+    assert read_image(project.keyframes[2])[[20, 50], 20].tolist() == [[255, 0, 0], [0, 0, 255]]
+    project.brush(2, CLEAR)
+    assert (read_image(project.keyframes[2]) == (0, 0, 255)).all()
+
+
+def test_a_bad_painting_or_bad_strokes_lose_nothing(film, tmp_path):
+    project = Project(film, tmp_path)
+    project.brush(0, dab("red"))
+    PIL.Image.new("RGB", (50, 100)).save(tmp_path / "tall.png")
+    with pytest.raises(WarpaintError, match="aspect ratio"):
+        project.paint(0, tmp_path / "tall.png")
+    with pytest.raises(WarpaintError, match="cannot be read"):
+        from_easel({"frame": 0, "strokes": "data:image/png;base64,AAAA"})
+    assert project.strokes == {0: dab("red")}
+
+
+def test_a_preview_surrounds_the_current_frame_beside_the_same_of_the_source(
+    film, tmp_path, monkeypatch
+):
+    for module in ("web.project", "pipeline.footage"):
+        monkeypatch.setattr(f"warpaint.{module}.PREVIEW_FRAMES", 2)
+    project = Project(film, tmp_path)
+    with pytest.raises(WarpaintError, match="paint on a frame"):
+        project.restyle(print, print, preview=True)
+    project.go_to(7)
+    project.brush(7, dab("red"))
+    _, comparison = project.restyle(print, print, preview=True, resolution=64)
+    before, keyframe = (np.int16(frame) for frame in open_clip(comparison).frames())
+    assert np.abs(before[:, :112] - frame_at(project.clip, 6)).mean() < 8
+    assert np.abs(keyframe[:, 112:] - read_image(project.keyframes[7])).mean() < 8
