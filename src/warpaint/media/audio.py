@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import cast
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -45,9 +46,9 @@ class Soundtrack:
             self.tracks[stream.index] = track
         self.packets = self._packets(source.demux(streams)) if streams else iter(())
 
-    def write_until(self, seconds: float = math.inf) -> None:
+    def write_until(self, seconds: Fraction | float = math.inf) -> None:
         for packet in self.packets:
-            time = packet.pts * packet.time_base
+            time = (packet.pts or 0) * packet.time_base
             self.output.mux(packet)
             if time >= seconds:
                 return
@@ -89,6 +90,6 @@ class Soundtrack:
 def _add_encoder(output: OutputContainer, encoder: str, like: av.AudioStream) -> av.AudioStream:
     rate = like.sample_rate if encoder != "libopus" and like.sample_rate in AAC_RATES else OPUS_RATE
     layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(like.channels, "stereo")
-    track = output.add_stream(encoder, rate=rate, layout=layout)
+    track = cast(av.AudioStream, output.add_stream(encoder, rate=rate, layout=layout))
     track.bit_rate = min(96_000, 4 * rate) * track.layout.nb_channels
     return track

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
@@ -57,7 +57,8 @@ def write_video(
         output = av.open(str(path.absolute()), "w", container.format, container_options=streamable)
         stack.enter_context(output)
         rate = 1 / (median_low(durations.values()) * tick)
-        stream = output.add_stream(encoder, rate, options, width=clip.width, height=clip.height)
+        added = output.add_stream(encoder, rate, options, width=clip.width, height=clip.height)
+        stream = cast(av.VideoStream, added)
         codec = stream.codec_context
         codec.pix_fmt, codec.time_base, stream.time_base, codec.thread_type = (
             pixels,
@@ -78,10 +79,11 @@ def write_video(
 
         def mux(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
-                packet.duration, time = durations[packet.pts], packet.pts * tick
+                stamp = cast(int, packet.pts)
+                packet.duration = durations[stamp]
                 output.mux(packet)
                 if sound:
-                    sound.write_until(time)
+                    sound.write_until(stamp * tick)
 
         reformatter = VideoReformatter()
         for stamp, image in zip(durations, images, strict=True):

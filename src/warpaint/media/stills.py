@@ -70,7 +70,9 @@ def read_layer(picture: Picture) -> PIL.Image.Image:
     image = ImageOps.exif_transpose(picture)
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I"):
-        image = PIL.Image.fromarray(cv2.convertScaleAbs(np.float32(image), alpha=1 / 257))
+        image = PIL.Image.fromarray(
+            cv2.convertScaleAbs(np.asarray(image, np.float32), alpha=1 / 257)
+        )
     layer = image.convert("RGBA")
     if profile:
         embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -125,5 +127,5 @@ def write_image(path: Path, image: Image) -> None:
     if path.suffix.lower() == ".png":  # several times faster than Pillow, for folders of frames
         path.write_bytes(cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1])
     else:
-        best = {} if "tif" in path.suffix.lower() else {"quality": 98, "lossless": True}
+        best: dict = {} if "tif" in path.suffix.lower() else {"quality": 98, "lossless": True}
         PIL.Image.fromarray(image).save(path, **best)

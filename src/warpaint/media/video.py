@@ -10,6 +10,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
@@ -65,7 +66,7 @@ class Video:
             self.rate = stream.guessed_rate or Fraction(25)
             # A header's average rate may be a clock's, such as 1000, so this is only a first look.
             seconds = Fraction(container.duration or 0, av.time_base)
-            self.promised = stream.frames or round(seconds * min(self.rate, 60))
+            self.promised = stream.frames or round(seconds * min(self.rate, Fraction(60)))
             check_length(path, self.promised)
         with closing(self._decode()) as frames:
             self.display = Display(next(frames), pixel_aspect)
@@ -85,9 +86,8 @@ class Video:
     def thumbnails(self) -> Iterator[Image]:
         reformatter = VideoReformatter()
         for frame in self._scan():
-            yield reformatter.reformat(
-                frame, *THUMBNAIL, "rgb24", interpolation="AREA"
-            ).to_ndarray()
+            small = reformatter.reformat(frame, *THUMBNAIL, "rgb24", interpolation="AREA")
+            yield np.asarray(small.to_ndarray(), np.uint8)
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
         stop = self.limit if stop is None else stop

@@ -12,7 +12,6 @@ from warpaint.models.protocol import Rendered
 from warpaint.motion.fields import grow, mean, resize, size, soften
 
 GUESSED = 0.04  # the weight of paint that was not tracked, beside 1 for paint that was
-NEARNESS = 1.0  # the power of the time to the other keyframe
 WINDOW = 7  # over which a band's strength is measured, in pixels of the next coarser band
 COARSEST = 48  # pixels on the long side: what is broader than this grid is colour, not strokes
 MOST_GAIN = 1.6
@@ -22,7 +21,7 @@ def late_share(early: Rendered, late: Rendered, time: float) -> Field:
     """The later keyframe's share of each pixel, at a `time` from 0 at the one to 1 at the other."""
     shape = max(early.confidence.shape, late.confidence.shape)
     before, after = (
-        nearness**NEARNESS * (soften(resize(side.confidence, shape), 3) ** 2 + GUESSED)
+        nearness * (soften(resize(side.confidence, shape), 3) ** 2 + GUESSED)
         for side, nearness in ((early, 1 - time), (late, time))
     )
     return after / (before + after)
@@ -35,7 +34,7 @@ def fade(early: Rendered, late: Rendered, time: float) -> Rendered:
 def blend(early: Rendered, late: Rendered, time: float) -> Rendered:
     share = late_share(early, late, time)
     mixed = _mix(early, late, share)
-    lacking = _lacking(*(side.image.astype(np.float32) for side in (early, late, mixed)), share)
+    lacking = _lacking([side.image.astype(np.float32) for side in (early, late, mixed)], share)
     # Where the two agree, as they do outside a local edit, nothing was lost.
     room = grow(cv2.absdiff(early.image, late.image), 3).astype(np.float32)
     restored = cv2.add(mixed.image, np.clip(lacking, -room, room), dtype=cv2.CV_8U)
@@ -48,13 +47,14 @@ def _mix(early: Rendered, late: Rendered, share: Field) -> Rendered:
     return Rendered(cv2.blendLinear(early.image, late.image, 1 - full, full), confidence)
 
 
-def _lacking(early: Field, late: Field, mixed: Field, share: Field) -> Field:
-    """What to add to `mixed`, from this band of a Laplacian pyramid and all coarser ones."""
+def _lacking(images: list[Field], share: Field) -> Field:
+    """What the last image, a mix of the other two, lacks in this band of detail and coarser."""
+    mixed = images[-1]
     if max(mixed.shape) <= COARSEST:
         return np.zeros_like(mixed)
     extent = mixed.shape[1::-1]
     coarser, strengths = [], []
-    for image in (early, late, mixed):
+    for image in images:
         coarser.append(cv2.pyrDown(image))
         band = image - cv2.pyrUp(coarser[-1], dstsize=extent)
         strengths.append(resize(size(band), coarser[-1].shape))
@@ -62,4 +62,4 @@ def _lacking(early: Field, late: Field, mixed: Field, share: Field) -> Field:
     wanted = strengths[0] + weight * (strengths[1] - strengths[0])
     gain = ((mean(wanted, WINDOW) + 0.5) / (mean(strengths[2], WINDOW) + 0.5)).clip(1, MOST_GAIN)
     band *= resize(cv2.merge([gain - 1] * 3), band.shape)
-    return band + cv2.pyrUp(_lacking(coarser[0], coarser[1], coarser[2], share), dstsize=extent)
+    return band + cv2.pyrUp(_lacking(coarser, share), dstsize=extent)

@@ -21,7 +21,7 @@ class Footage:
     def __init__(
         self, path: str | Path, options: Options, keys: Collection[int], masks: Collection[int] = ()
     ) -> None:
-        self.options, self.start = options, options.start or 0
+        self.options, self.keys, self.start = options, sorted(keys), options.start or 0
         self.stop = None if options.end is None else options.end + 1
         if options.preview and self.stop is None:
             if options.start is None:

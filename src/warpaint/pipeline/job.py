@@ -31,6 +31,7 @@ from warpaint.pipeline.launch import Place
 from warpaint.pipeline.models import Artist
 from warpaint.pipeline.options import Options
 from warpaint.pipeline.render import Renderer, Results
+from warpaint.pipeline.steady import Steady
 from warpaint.pipeline.store import Store, digest
 from warpaint.pipeline.timeline import keys_in, overlap, plan, share_out
 
@@ -84,7 +85,7 @@ class Job:
         }
         self.painter = Renderer(
             clip=footage.clip,
-            model=artist.model,
+            model=Steady(artist.model),
             store=store,
             recipe=digest(footage.recipe, artist.recipe),
             keyframe=keyframes,

@@ -8,6 +8,7 @@ from warpaint.models.builtin.painter import Painter, Tracked
 from warpaint.models.protocol import Keyframe
 from warpaint.motion.fields import resize
 from warpaint.motion.tracker import standing_still
+from warpaint.pipeline.steady import Brushwork
 
 PASSES = 4  # over the one frame, in which patches of borrowed strokes grow together
 
@@ -24,4 +25,4 @@ def in_look_of(keyframe: Keyframe, frame: Image, model: BuiltinModel) -> Image:
     lost = standing_still(small)._replace(tracked=nowhere, held=nowhere)
     for track in [lost._replace(revealed=~nowhere), *[lost] * (PASSES - 1)]:
         result = painter.finish(*painter.denoise(*painter.gather(Tracked(frame, small, track, {}))))
-    return result.image
+    return Brushwork(keyframe).restore(result, frame)

@@ -114,6 +114,8 @@ def each_frame(masks: Clip, footage: Footage) -> Results:
 def tracked(stills: Mapping[int, Picture], footage: Footage, store: Store) -> Renderer:
     check_frames(stills, footage)
     resolution = footage.options.working_resolution
+    # Only runs that take their locks in the same order share these spans, so none waits for ever.
+    order = footage.wanted.start, footage.keys
 
     def keyframe(index: int) -> Keyframe:
         frame = frame_at(footage.clip, index)
@@ -123,7 +125,7 @@ def tracked(stills: Mapping[int, Picture], footage: Footage, store: Store) -> Re
         clip=footage.clip,
         model=Follower(resolution),
         store=store,
-        recipe=digest("mask", footage.recipe, code_digest(), resolution),
+        recipe=digest("mask", footage.recipe, code_digest(), resolution, order),
         keyframe=keyframe,
         stretches=plan(footage.shots, stills, footage.wanted),
         mix=fade,

@@ -72,9 +72,8 @@ class TimelineOptions:
     def given_cuts(self) -> list[int] | None:
         if isinstance(self.cuts, str) and self.cuts.lower() in ("auto", "none"):
             return None if self.cuts.lower() == "auto" else []
-        words = self.cuts if isinstance(self.cuts, Iterable) else [self.cuts]
-        if isinstance(self.cuts, str):
-            words = re.split(r"[\s,]+", self.cuts.strip(", "))
+        words = re.findall(r"[^\s,]+", self.cuts) if isinstance(self.cuts, str) else self.cuts
+        words = [*words] if isinstance(words, Iterable) else [words]
         if not all(str(word).isdecimal() for word in words):
             raise WarpaintError(
                 f"cuts must be auto, none or frames like 120,480, not {self.cuts!r}"

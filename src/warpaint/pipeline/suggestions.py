@@ -88,7 +88,7 @@ def _keys(keyframe: Any, source: str | Path, options: Options) -> dict[int, Pict
     entries = keyframe if isinstance(keyframe, list | tuple | range) else [keyframe]
     numbers = [e for e in entries if isinstance(e, Integral | str) and str(e).isdecimal()]
     numbers = [number for number in numbers if not Path(str(number)).exists()]
-    pictures = [e for e in entries if e is not None and not any(e is n for n in numbers)]
+    pictures: list = [e for e in entries if e is not None and not any(e is n for n in numbers)]
     clip = open_clip(source, options.fps)
     return {int(n): "--keyframe" for n in numbers} | placed(pictures, clip, options.start)
 

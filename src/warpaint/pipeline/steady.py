@@ -1,0 +1,79 @@
+"""Hold the strength of the brushwork once a shot has left its keyframe behind.
+
+Where it has to guess, a model hedges, and its strokes come out fainter than the painter's. On a
+sliver of the picture that is the safer mistake. On most of it, the look would fade.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Bookmark
+from warpaint.images import Field, Image
+from warpaint.models.protocol import Keyframe, Model, Rendered
+from warpaint.motion.fields import grow, resize, soften
+
+FADES_IN = (0.7, 0.45)  # from and to this share of the picture that is tracked
+STROKES = 5  # the window that holds a stroke, for each 384 pixels of the long side
+MOST_BOOST = 0.7
+
+
+@dataclass(frozen=True)
+class Steady:
+    model: Model
+
+    def propagate(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
+    ) -> Iterator[Rendered]:
+        waiting: deque[Image] = deque()
+
+        def noted(frame: Image) -> Image:
+            waiting.append(frame)
+            return frame
+
+        brushwork = Brushwork(keyframe)
+        for result in self.model.propagate(keyframe, map(noted, frames), bookmark):
+            yield result._replace(image=brushwork.restore(result, waiting.popleft()))
+
+
+class Brushwork:
+    """A painting's detail is in part its source's, made stronger or weaker, and in part its own."""
+
+    def __init__(self, keyframe: Keyframe) -> None:
+        self.keyframe = keyframe
+
+    @cached_property
+    def _powers(self) -> tuple[float, float]:
+        """The share of the source's detail that shows, and the variance of the painting's own."""
+        source, painted = map(_detail, self.keyframe)
+        shows = _dot(source, painted) ** 2 / (_dot(source, source) + 0.1) ** 2
+        return shows, max(_dot(painted, painted) - shows * _dot(source, source), 0)
+
+    def restore(self, result: Rendered, source: Image) -> Image:
+        """Strengthen the guessed parts until the whole has as much detail as it should."""
+        share = np.interp(result.confidence.mean(), FADES_IN[::-1], (1, 0))
+        if not share:
+            return result.image
+        (shows, own), seen, detail = self._powers, _detail(source), _detail(result.image)
+        light = min(1, (source.mean() + 1) / (self.keyframe.source.mean() + 1))  # dims strokes too
+        lacking = shows * _dot(seen, seen) + own * light**2 - _dot(detail, detail)
+        boost = detail * resize(soften(1 - result.confidence, 9), source.shape)[..., None]
+        effect = _detail(boost)
+        a, b = _dot(effect, effect) + 0.01, _dot(effect, detail)
+        amount = min((np.sqrt(b * b + a * max(lacking, 0)) - b) / a, MOST_BOOST)
+        room = grow(cv2.absdiff(result.image, source), 3).astype(np.float32)  # 0 where unpainted
+        added = np.clip(np.float32(share * amount) * boost, -room, room)
+        return cv2.add(result.image, added, dtype=cv2.CV_8U)
+
+
+def _detail(image: Image | Field) -> Field:
+    levels = image.astype(np.float32)
+    return levels - soften(levels, round(STROKES * max(1, max(image.shape) / 384)) | 1)
+
+
+def _dot(a: Field, b: Field) -> float:
+    return float((a * b).mean())
