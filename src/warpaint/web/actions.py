@@ -24,7 +24,7 @@ Values = dict[Any, Any]  # by component
 BAR = gr.Progress()  # as a default value, it asks Gradio for the request's own bar
 SAVE_FILE = """file => { if (file) Object.assign(
   document.createElement("a"), { href: file.url, download: file.orig_name }).click() }"""
-SHOW_RESULT = """() => { setTimeout(() => document.querySelector("#comparison")
+SHOW = """() => { setTimeout(() => document.getElementById("%s")
   ?.scrollIntoView({ behavior: "smooth", block: "nearest" }), 500) }"""
 
 
@@ -49,7 +49,7 @@ class Actions:
         upload = self.on(page.clip.upload, self.open, [page.clip], opened, concurrency_id="open")
         upload.failure(lambda: None, None, page.clip, show_progress="hidden")
         demo = self.on(page.demo.click, self.open_demo, [], opened)
-        self.work(demo.success, self.run, results).then(None, js=SHOW_RESULT)
+        self.work(demo.success, self.run, results).then(None, js=SHOW % "comparison")
         self.on(page.easel.input, self.keep, [page.easel], listed, **last)
         self.on(page.frame.input, self.go_to, [page.easel, page.frame], view, **last)
         self.on(page.keyframes.select, self.pick, [page.easel], [*view, page.frame])
@@ -60,7 +60,7 @@ class Actions:
         self.work(page.describe.click, self.describe, [*view, page.status], stoppable=False)
         self.work(kept(page.suggest), self.suggest, [*view, page.frame, page.status])
         for button, action in ((page.preview, self.preview), (page.run, self.run)):
-            self.work(kept(button), action, results).then(None, js=SHOW_RESULT)
+            self.work(kept(button), action, results).then(None, js=SHOW % "comparison")
         self.on(page.cancel.click, self.cancel, [], [])
 
     def on(self, event: Any, action: Callable, inputs: list, outputs: list, **more: Any) -> Any:
@@ -85,6 +85,7 @@ class Actions:
 
         slow = {"show_progress": "full", "show_progress_on": page.status, "concurrency_id": "slow"}
         begun = self.on(event, begin, [], [page.cancel, *starters])
+        begun.success(None, js=SHOW % "status")
         job = self.on(begun.success, action, [page.prompt, page.seed], outputs, **slow)
         return self.on(job.then, lambda _: busy(False), [], [page.cancel, *starters])
 
