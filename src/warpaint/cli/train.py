@@ -58,9 +58,9 @@ def stable(
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltinSettings(Settings):
-    steps: int = 20_000
-    learning_rate: float = 8e-4
-    warmup: int = 200
+    steps: int = 5600
+    learning_rate: float = 2e-3
+    warmup: int = 100
     cooldown: float = 0.6
     betas: tuple[float, float] = (0.9, 0.98)
     save_every: int = 200

@@ -9,6 +9,7 @@ from warpaint.errors import WarpaintError
 from warpaint.images import to_field
 from warpaint.models.builtin import analogy
 from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
+from warpaint.models.builtin.extent import touched
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
 from warpaint.motion.flow import warp
 from warpaint.training.builtin.objective import pull
@@ -27,6 +28,16 @@ def test_gradient_steps_learn_a_filter_that_carries_to_another_picture():
         for steps in (0, 250)
     ]
     assert errors[1] < min(0.05, errors[0] / 2)
+
+
+def test_a_subtle_look_covers_the_picture_but_a_faint_stroke_does_not():
+    grain = np.random.default_rng(0).normal(0, 1.5 / 127.5, (72, 112, 3)).astype(np.float32)
+    grain[:20, :30] *= 5
+    assert touched(grain).all()
+    stroke = np.zeros_like(grain)
+    stroke[30:36, 20:60] = 2 / 127.5
+    assert touched(stroke)[30:36, 20:60].all()
+    assert touched(stroke).mean() < 0.06
 
 
 def test_strips_leave_no_seams(monkeypatch):

@@ -140,4 +140,5 @@ class Denoiser(nn.Module):
             ..., : c.hints.shape[2], : c.hints.shape[3]
         ]
         gates = logits.sigmoid().mul(1.2).sub_(0.1)  # reaches 0 and 1 before it saturates
+        gates[:, 0] = 1.8 * gates[:, 0] - 0.8  # a fit is too timid as often as too bold
         return Denoised(mix(c, gates, noisy, signal), gates)

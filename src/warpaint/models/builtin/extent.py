@@ -10,6 +10,7 @@ from warpaint.motion.flow import Mask, warp
 from warpaint.motion.tracker import Track
 
 NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by about this much
+EXACT = 1e-4
 GAP = 11  # pixels: narrower gaps between strokes belong to the edit
 SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged by chance
 
@@ -17,18 +18,24 @@ SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged b
 def touched(change: Field) -> Mask:
     """The pixels that an edit covers."""
     amount = mean(size(change), 3) / 3
-    noise = np.clip(2.5 * np.median(amount), NOISE, 2 * NOISE)
-    changed = (amount > min(noise, 0.06 * amount.max())).view(np.uint8)
-    # Noise is faint everywhere; a stroke may be faint only at its edge.
-    count, strokes = cv2.connectedComponents(changed)
-    strong = (
-        np.bincount(strokes[amount > min(2.5 * noise, 0.15 * amount.max())], minlength=count) > 0
-    )
-    strong[0] = False
-    closed = shrink(grow(strong[strokes].view(np.uint8), GAP + 2), GAP)
+    closed = shrink(grow(_changed(amount).view(np.uint8), GAP + 2), GAP)
     _, areas, stats, _ = cv2.connectedComponentsWithStats(1 - closed)
     small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * amount.size
     return (closed > 0) | small[areas]
+
+
+def _changed(amount: Field) -> Mask:
+    """Tell paint from the noise that saving or resizing a keyframe leaves all over it."""
+    plain = amount > np.clip(2.5 * np.median(amount), NOISE, 2 * NOISE)
+    noise = np.median(amount[~plain]) if not plain.all() else 0
+    if noise < EXACT:
+        return amount > EXACT
+    # A subtle look changes most of the picture by no more than noise does, and all of it counts.
+    if not plain.any() or amount[plain].mean() < max(3 * NOISE, 8 * noise):
+        return np.ones_like(plain)
+    count, strokes = cv2.connectedComponents(plain.view(np.uint8))
+    strong = np.bincount(strokes[amount > 3 * NOISE], minlength=count) > 0
+    return plain & strong[strokes]
 
 
 class Extent(Stage):
