@@ -162,7 +162,7 @@ class Checkpoints:
 
     def _tally(self, state: State, label: str) -> dict[str, _Tally]:
         tallies = {}
-        lookalikes = defaultdict(list)
+        lookalikes: dict[tuple, list[str]] = defaultdict(list)
         for name, tally in self._tallies.items():
             tensor = state[name]
             values = linearised(name, tensor)

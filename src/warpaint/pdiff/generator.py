@@ -162,8 +162,7 @@ class Generator:
     @classmethod
     def load(cls, path: str | Path) -> "Generator":
         def part(prefix: str) -> State:
-            named = ((*name.split("/", 1), tensor) for name, tensor in tensors.items())
-            return {name: tensor for head, name, tensor in named if head == prefix}
+            return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
 
         notes = files.read_metadata(Path(path))
         if notes.get("format") != FORMAT:
@@ -173,16 +172,16 @@ class Generator:
         tensors = files.read_safetensors(Path(path))
         try:
             config = json.loads(notes["config"])
-            basis = Basis(**part("basis"))
+            basis = Basis(**part("basis/"))
             method = build(METHODS[config["method"]](**config["recipe"]), basis.directions)
-            method.load_state_dict(part("method"))
+            method.load_state_dict(part("method/"))
             return cls(
-                Layout([Slot(**slot) for slot in config["slots"]], part("constants")),
+                Layout([Slot(**slot) for slot in config["slots"]], part("constants/")),
                 basis,
-                Anchors(**part("anchors")),
-                Regression(**part("regression")) if part("regression") else None,
+                Anchors(**part("anchors/")),
+                Regression(**part("regression/")) if part("regression/") else None,
                 method.eval(),
-                part("carried"),
+                part("carried/"),
                 Packaging(**config["packaging"]),
             )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
