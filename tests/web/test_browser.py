@@ -75,6 +75,8 @@ def test_paint_suggest_upload_cancel_restyle_and_download(page, film, tmp_path, 
     expect(page.get_by_text("notes.mp4: not a video", exact=True)).to_be_visible()
     upload(page, page.locator("#clip").get_by_text("Click to Upload"), film)
     expect(status).to_contain_text("my film.mp4: 10 frames of 112x72")
+    press(page, "Preview")
+    expect(page.get_by_text("or type a prompt first")).to_be_visible()
 
     # A stroke belongs to the frame that it was made on, however soon the visitor moves on.
     page.get_by_alt_text("Frame 0 of the video").wait_for()

@@ -23,14 +23,14 @@ class Clip:
     def __init__(self, model: str, device: torch.device) -> None:
         from transformers import CLIPModel, CLIPProcessor
 
-        from warpaint.models.stable.sources import Source, blaming, quietly
+        from warpaint.models.stable.sources import Source, blaming
 
         source = Source.find(model)
         if source.config("config.json").get("model_type") != "clip":
             raise WarpaintError(f"{model}: is not a CLIP model")
         # By name, so that transformers finds safetensors that the Hub keeps on a side branch.
         where = source.folder if Path(model).expanduser().is_dir() else model
-        with blaming(model), quietly():
+        with blaming(model):
             self.prepare = CLIPProcessor.from_pretrained(where)
             self.network, found = CLIPModel.from_pretrained(
                 where, dtype=torch.float32, use_safetensors=True, output_loading_info=True
@@ -70,7 +70,10 @@ def load_judges(features: str | None, clip: str | None, device: torch.device) ->
         model = default if name == "auto" else str(name)
         try:
             with needs_extra("score"):
-                judge = make(model, device)
+                from warpaint.models.stable.sources import quietly
+
+                with quietly():
+                    judge = make(model, device)
         except WarpaintError as error:
             if name != "auto":
                 raise

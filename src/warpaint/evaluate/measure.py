@@ -44,7 +44,8 @@ def measure(lineup: Lineup, judges: Judges, exhibits: int, tick: Callable[[], ob
     followers = {name: _Follower(judges, text) for name in (SOURCE, *lineup.case.results)}
     source = followers[SOURCE]
     worst: dict[str, list[Exhibit]] = {name: [] for name in lineup.case.results}
-    occluded, before = [], {}
+    occluded: list[float] = []
+    before: dict[str, Image] = {}
     with closing(ahead(lineup)) as moments:
         for index, (now, truth) in enumerate(moments):
             continues = index > 0 and index not in cuts

@@ -49,7 +49,7 @@ class Actions:
         upload = self.on(page.clip.upload, self.open, [page.clip], opened, concurrency_id="open")
         upload.failure(lambda: None, None, page.clip, show_progress="hidden")
         demo = self.on(page.demo.click, self.open_demo, [], opened)
-        self.work(demo.success, self.run, results).then(None, js=SHOW % "comparison")
+        self.work(demo.success, self.run, results).success(None, js=SHOW % "comparison")
         self.on(page.easel.input, self.keep, [page.easel], listed, **last)
         self.on(page.frame.input, self.go_to, [page.easel, page.frame], view, **last)
         self.on(page.keyframes.select, self.pick, [page.easel], [*view, page.frame])
@@ -60,7 +60,7 @@ class Actions:
         self.work(page.describe.click, self.describe, [*view, page.status], stoppable=False)
         self.work(kept(page.suggest), self.suggest, [*view, page.frame, page.status])
         for button, action in ((page.preview, self.preview), (page.run, self.run)):
-            self.work(kept(button), action, results).then(None, js=SHOW % "comparison")
+            self.work(kept(button), action, results).success(None, js=SHOW % "comparison")
         self.on(page.cancel.click, self.cancel, [], [])
 
     def on(self, event: Any, action: Callable, inputs: list, outputs: list, **more: Any) -> Any:
@@ -87,7 +87,9 @@ class Actions:
         begun = self.on(event, begin, [], [page.cancel, *starters])
         begun.success(None, js=SHOW % "status")
         job = self.on(begun.success, action, [page.prompt, page.seed], outputs, **slow)
-        return self.on(job.then, lambda _: busy(False), [], [page.cancel, *starters])
+        for ended in (job.success, job.failure):  # `then` does not follow an error
+            self.on(ended, lambda _: busy(False), [], [page.cancel, *starters])
+        return job
 
     def leave(self, request: gr.Request) -> None:
         """A closed page's job would hold up everyone else's, with no button left to stop it."""

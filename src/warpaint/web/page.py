@@ -9,6 +9,7 @@ CSS = """
 #keyframes .grid-container { grid-template-columns: 1fr 1fr !important }
 #keyframes .thumbnail-item { aspect-ratio: 3 / 2 }
 #status { min-height: 3em }
+#comparison video { max-height: 80vh }
 """
 
 # Paint lives in the visitor's session, which a reload would end.
