@@ -1,6 +1,7 @@
 """The command line: thin fronts over the Python API, which import it only when they run."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App
@@ -28,6 +29,12 @@ for name, summary in {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments)
     except WarpaintError as error:
         sys.exit(f"warpaint: {error}")
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)

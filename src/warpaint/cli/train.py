@@ -58,7 +58,7 @@ def stable(
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltinSettings(Settings):
-    steps: int = 5600
+    steps: int = 7000
     learning_rate: float = 2e-3
     warmup: int = 100
     cooldown: float = 0.6

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warpaint.errors import WarpaintError
-from warpaint.training.captions import _read_text as read_text
+from warpaint.texts import read_text
 
 SUFFIXES = (".csv", ".tsv")
 SOURCE = "source"  # the name under which the source's own scores stand beside the results'

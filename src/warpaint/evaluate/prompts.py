@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from warpaint.errors import WarpaintError
+from warpaint.texts import read_text
 
 SHIPPED = Path(__file__).with_name("prompts.txt")
 
@@ -19,14 +20,7 @@ _FUNCTION_WORDS = re.compile(
 
 def read_prompts(path: Path) -> list[str]:
     """One prompt on each line. Blank lines, repeats and lines that start with # are skipped."""
-    try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
-    except UnicodeDecodeError as error:
-        raise WarpaintError(f"{path}: is not text in UTF-8") from error
-    lines = dict.fromkeys(line.strip() for line in text.splitlines())
+    lines = dict.fromkeys(line.strip() for line in read_text(path).splitlines())
     if prompts := [line for line in lines if line and not line.startswith("#")]:
         return prompts
     raise WarpaintError(f"{path}: holds no prompts; write one on each line")

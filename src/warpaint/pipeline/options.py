@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from warpaint.errors import WarpaintError
-from warpaint.models.stable.options import PromptOptions, _check_number
+from warpaint.models.stable.options import PromptOptions, check_number
 
 MOST_FRAMES = 2**31
 _COUNTS = {
@@ -53,7 +53,7 @@ class LookOptions(PromptOptions, CommonOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, (low, high) in (_COUNTS | _RANGES).items():
-            _check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
+            check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
         for field in fields(PromptOptions) if self.prompt is None else ():
             if getattr(self, field.name) != field.default:
                 raise WarpaintError(f"{field.name} is for Stable Diffusion, and needs a prompt")
@@ -94,9 +94,9 @@ class Options(LookOptions, TimelineOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_number("start", self.start, 0, MOST_FRAMES, whole=True)
-        _check_number("end", self.end, self.start or 0, MOST_FRAMES, whole=True)
-        _check_number("feather", self.feather, 0, 1000, whole=False)
+        check_number("start", self.start, 0, MOST_FRAMES, whole=True)
+        check_number("end", self.end, self.start or 0, MOST_FRAMES, whole=True)
+        check_number("feather", self.feather, 0, 1000, whole=False)
         _ = self.given_cuts
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from warpaint.errors import WarpaintError
+from warpaint.texts import read_text
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def find_videos(folder: Path) -> list[Video]:
     videos, uncaptioned = [], []
     for path in (path for path in movies if not path.stem.lower().endswith(".hint")):
         name = path.with_suffix("")
-        caption = _read_text(texts[name]) if name in texts else listed.get(path)
+        caption = read_text(texts[name]) if name in texts else listed.get(path)
         if caption is None:
             uncaptioned.append(path)
         else:
@@ -57,18 +58,8 @@ def find_videos(folder: Path) -> list[Video]:
     return videos
 
 
-def _read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
-    except UnicodeDecodeError as error:
-        raise WarpaintError(f"{path}: is not UTF-8 text") from error
-
-
 def _read_table(path: Path) -> dict[Path, str]:
-    text = _read_text(path).strip()
+    text = read_text(path).strip()
     try:
         rows: list[Any] = (
             [*csv.DictReader(io.StringIO(text, newline=""), skipinitialspace=True)]

@@ -59,7 +59,7 @@ def test_strokes_keep_their_contrast_on_a_blank_wall_and_where_it_is_revealed():
     painted = crossing(strokes(wall), strokes(thing), [4])[0]
     last = restyle(source, painted)[-1]
     assert contrast(last[58:]) == pytest.approx(contrast(painted[58:]), rel=0.1)
-    assert contrast(last[20:48, 8:28]) > 0.7 * contrast(painted[58:])
+    assert contrast(last[20:48, 8:28]) > 0.5 * contrast(painted[58:]) > 3 * contrast(wall)
 
 
 @pytest.mark.parametrize("saved_as", ["PNG", "JPEG"])

@@ -110,7 +110,7 @@ class Denoiser(nn.Module):
         self.attention = nn.MultiheadAttention(eighth, 1, batch_first=True)
         self.up3 = nn.Sequential(Block(eighth), upsample(eighth, quarter))
         self.up2 = nn.Sequential(Block(quarter), upsample(quarter, half))
-        self.up1 = nn.Sequential(Block(half, 1), nn.ReLU(), nn.Conv2d(half, 4 * GATES, 1))
+        self.up1 = nn.Sequential(Block(half, 1), nn.ReLU(), nn.Conv2d(half, GATES, 1))
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if any(padding := (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE)):
@@ -136,9 +136,9 @@ class Denoiser(nn.Module):
         seen, _ = self.attention(queries, keys, keys, memory.log_sizes, need_weights=False)
         x = x + seen.mT.reshape(x.shape)
         logits = self.up1(self.up2(self.up3(x) + quarter) + half).float()
-        logits = F.pixel_shuffle(logits, 2).contiguous()[
-            ..., : c.hints.shape[2], : c.hints.shape[3]
-        ]
-        gates = logits.sigmoid().mul(1.2).sub_(0.1)  # reaches 0 and 1 before it saturates
+        gates = 1.2 * logits.contiguous().sigmoid() - 0.1  # reaches 0 and 1 before it saturates
         gates[:, 0] = 1.8 * gates[:, 0] - 0.8  # a fit is too timid as often as too bold
+        # Gates of their own for each pixel would learn to pass off a chequer as brushwork.
+        gates = F.interpolate(gates, scale_factor=2, mode="bilinear")
+        gates = gates[..., : c.hints.shape[2], : c.hints.shape[3]]
         return Denoised(mix(c, gates, noisy, signal), gates)

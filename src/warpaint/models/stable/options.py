@@ -96,7 +96,7 @@ class PromptOptions:
         for condition in self.conditions:
             _check_choice("conditions", condition, get_args(Condition))
         for name, (low, high) in (_RANGES | _COUNTS).items():
-            _check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
+            check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
         if self.strength == 0:
             raise WarpaintError("strength must be above 0, or the prompt would change nothing")
         if self.fast and self.fusion:
@@ -120,7 +120,7 @@ def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
         raise WarpaintError(f"{name} must be {' or '.join(choices)}, not {value!r}")
 
 
-def _check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
+def check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
     number = value if isinstance(value, int if whole else (int, float)) else math.nan
     if value is not None and not low <= number <= high:
         kind = "a whole number" if whole else "a number"
