@@ -3,6 +3,7 @@
 Each stage reads the results of those before it from FOLDER, and resumes if it was stopped.
 """
 
+import re
 import sys
 import time
 from dataclasses import replace
@@ -36,7 +37,7 @@ VIDEO = Recipe(
     frames=4,
     intervals=(1, 2, 4),
     condition_dropout=0.25,
-    steps=2200,
+    steps=1500,
     batches=1,
     clips=3,
     learning_rate=1e-3,
@@ -203,6 +204,8 @@ def main(folder: str, *stages: str) -> None:
         torch.manual_seed(0)
         began = time.process_time()
         STAGES[name](Path(folder))
+        for config in Path(folder).glob("[bc]*/**/config.json"):  # drop where it was loaded from
+            config.write_text(re.sub(r' *"_name_or_path".*\n', "", config.read_text()))
         print(f"{name}: {(time.process_time() - began) / 60:.1f} core-minutes", flush=True)
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
+from torch.utils.data import get_worker_info
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image
@@ -42,6 +44,8 @@ class Clips:
     _reported: set[Path] = field(default_factory=set)
 
     def draw(self, seed: int) -> list[Example]:
+        if get_worker_info():
+            cv2.setNumThreads(0)  # its pool of threads does not survive a fork
         rng = np.random.default_rng(seed)
         return [self.example(rng) for _ in range(self.recipe.clips)]
 

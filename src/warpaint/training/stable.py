@@ -3,6 +3,7 @@
 import math
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -86,6 +87,9 @@ def train_stable(
     accelerator.wait_for_everyone()
     loops = {field.name for field in fields(Settings)}
     about = {k: v for k, v in asdict(recipe).items() if k not in loops | MAY_CHANGE}
+    about |= {"size": size, "control": weights.control}
+    about["model"] = _fingerprint(parts.net.unet.conv_out)
+    about["controlnet"] = _fingerprint(parts.net.hint_encoder.conv_in)
     with _fitting_in_memory():
         history = train(
             parts.net,
@@ -93,7 +97,7 @@ def train_stable(
             settings,
             draw=clips.draw,
             checkpoints=output,
-            about=about | {"size": size, "control": weights.control},
+            about=about,
             validate=validate,
             accelerator=accelerator,
             label="Training" if progress else None,
@@ -125,6 +129,11 @@ def load_for_training(weights: Weights, recipe: Recipe) -> Parts:
         parts.net.enable_gradient_checkpointing()
     parts.net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return parts
+
+
+def _fingerprint(layer: torch.nn.Conv2d) -> str:
+    """Tells one model from another, wherever it is kept."""
+    return f"#{zlib.crc32(layer.weight.detach().cpu().numpy().tobytes()):08x}"
 
 
 def _settings(recipe: Recipe, device: torch.device) -> Settings:

@@ -1,0 +1,41 @@
+"""The trained miniature, on scenes that it never saw: these tests check meaning, not shapes."""
+
+import numpy as np
+import pytest
+
+from benchmarks.ablation_scores import Miniature, Task
+
+TASKS = [Task(number, length=4) for number in (200, 202, 204)]
+PLAIN = {"guidance_scale": 1, "fusion": 0, "calibration": False}
+
+
+@pytest.fixture(scope="module")
+def miniatures():
+    return {trained: Miniature(trained=trained, steps=5) for trained in (False, True)}
+
+
+def test_the_scores_know_the_truth_from_the_source():
+    for task in map(Task, range(8)):
+        assert task.obeyed(task.truth).all()
+        assert (task.obeyed(task.source) == [False, not task.restyles, False]).all()
+        frozen = task.truth[:1].repeat(task.length, 0)
+        assert task.flicker(task.truth) < task.flicker(frozen) / 3
+
+
+@pytest.mark.parametrize("trained", [False, True], ids=["stock route", "paper's route"])
+def test_the_prompt_steers_the_first_frame_and_the_video_follows(miniatures, trained):
+    for task in TASKS[:2]:
+        model = miniatures[trained].on(task)
+        video = task.propagate(model, model.paint(task.source[0]))
+        colour, _style, ground = task.obeyed(video).T
+        assert colour.all() and ground.all()
+
+
+def test_the_flow_conditions_carry_what_the_prompt_leaves_open(miniatures):
+    def psnr(**options):
+        videos = [task.propagate(miniatures[True].on(task, **PLAIN, **options)) for task in TASKS]
+        return np.mean([*map(Task.psnr, TASKS, videos)])
+
+    spatial = psnr(conditions=())
+    assert psnr(conditions=("warped",)) > spatial + 1
+    assert psnr() > spatial + 2
