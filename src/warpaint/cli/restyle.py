@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import warpaint
-from warpaint.pipeline.options import CommonOptions, LookOptions, Options
+from warpaint.pipeline.options import DemoOptions, LookOptions, Options
 
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 Flattened = Parameter(name="*", negative_iterable="")
@@ -93,7 +93,7 @@ def frame(
 
 
 def demo(
-    *, output: Output = "demo.mp4", options: Annotated[CommonOptions, Flattened] = CommonOptions()
+    *, output: Output = "demo.mp4", options: Annotated[DemoOptions, Flattened] = DemoOptions()
 ) -> None:
     """Restyle a bundled clip: Big Buck Bunny (Blender Foundation, CC BY 3.0) in oil strokes.
 

@@ -82,6 +82,12 @@ class TimelineOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DemoOptions(CommonOptions):
+    resolution: int = 288
+    """Motion is tracked on about this many pixels squared; the demo's clip needs no more."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options(LookOptions, TimelineOptions):
     preview: bool = False
     """Try a look quickly: at 480 pixels, on 48 frames from --start or round the first keyframe."""

@@ -1,0 +1,98 @@
+"""The docs' examples run, on tiny files with the names that they use."""
+
+import re
+import shlex
+from pathlib import Path
+
+import PIL.Image
+import pytest
+import torch
+
+from tests.footage import pan, strokes, texture
+from warpaint.cli import app, main
+from warpaint.media.read import open_clip
+from warpaint.media.stills import write_image
+from warpaint.media.write import open_output
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MINIATURE = ROOT / "tests" / "fixtures" / "miniature"
+
+
+def commands(page):
+    lines = re.findall(
+        r"^(?: {4})?warpaint (.+)", page.read_text().replace("\\\n", ""), re.MULTILINE
+    )
+    return [shlex.split(line, comments=True) for line in lines if re.search(r" -|^\w+$", line)]
+
+
+def python_examples(name):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
+    assert examples
+    return "\n".join(examples)
+
+
+@pytest.fixture
+def studio(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frames = pan(texture(0, 32, 180), 124, (1, 0), (32, 48))
+    for name, count in (("clip", 5), ("film", 124)):
+        (tmp_path / name).mkdir()
+        for index, frame in enumerate(frames[:count]):
+            write_image(tmp_path / name / f"{index}.png", frame)
+        with open_output(f"{name}.mp4", open_clip(name)) as write:
+            write(frames[:count])
+    for name in ("painted", "mine", "first", "a", "m"):
+        write_image(tmp_path / f"{name}.png", strokes(frames[0]))
+    return PIL.Image.fromarray(strokes(frames[120]))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for words in commands(page):
+        app.parse_args(words, exit_on_error=False)
+    for link in re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", page.read_text()):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("name", ["docs/restyling.md", "docs/films.md", "docs/prompts.md"])
+def test_commands_run(name, studio):
+    tiny = ["--model", f"{MINIATURE}/base", "--controlnet", f"{MINIATURE}/controlnet", "--steps=2"]
+    for words in commands(ROOT / name):
+        if "--prompt" in words:
+            words[words.index("--prompt") + 1] = "red shapes"  # its tokenizer knows few words
+            words += tiny
+        main([*words, "--overwrite"])
+        assert Path(words[words.index("-o") + 1]).exists()
+
+
+@pytest.mark.parametrize(("name", "frames"), [("docs/python.md", 5), ("docs/films.md", 124)])
+def test_python_examples_run(name, frames, studio):
+    exec(python_examples(name), {"pillow_image": studio})
+    assert len([*open_clip("out.mp4").frames()]) == frames
+
+
+def test_the_merging_example_runs():
+    from diffusers import StableDiffusionPipeline
+
+    pipe = StableDiffusionPipeline.from_pretrained(MINIATURE / "base", dtype=torch.float32)
+    example = python_examples("docs/token-merging.md").replace(
+        'house"', 'house", num_inference_steps=2'
+    )
+    exec(example, names := {"pipe": pipe})
+    assert names["image"].size == (64, 64)
+
+
+def test_the_weights_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.LayerNorm(4), torch.nn.Linear(4, 2), torch.nn.LayerNorm(2))
+    inputs = torch.randn(64, 4)
+    data = inputs, (inputs[:, 0] > 0).long()
+    step = (
+        "optimiser.zero_grad(); cross_entropy(model(inputs), labels).backward(); optimiser.step()"
+    )
+    example = python_examples("docs/p-diff.md").replace("...  # your training step", step)
+    names = {"torch": torch, "cross_entropy": torch.nn.functional.cross_entropy, "model": model}
+    exec(example, names | {"batches": [data] * 20, "train": data, "test": data})
+    assert (tmp_path / "audit" / "report.html").exists()
