@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App
 
@@ -15,9 +15,16 @@ app = App(
     help_epilogue="Start with: warpaint demo -o demo.mp4",
     result_action="return_none",
 )
-for rank, command in enumerate(
-    (restyle.demo, web.web, restyle.frame, restyle.restyle, films.suggest, score.score, films.cache)
-):
+COMMANDS: list[Callable[..., None]] = [
+    restyle.demo,
+    web.web,
+    restyle.frame,
+    restyle.restyle,
+    films.suggest,
+    score.score,
+    films.cache,
+]
+for rank, command in enumerate(COMMANDS):
     app.command(command, sort_key=rank)
 for name, summary in {
     "train": "Train Stable Diffusion as FlowVid, or the built-in model.",

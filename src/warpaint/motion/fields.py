@@ -78,7 +78,7 @@ def magnification(flow: Field) -> Field:
     """How many times a flow enlarges what it pulls, in the direction where that is most."""
     (ux, vx), (uy, vy) = (cv2.split(slope) for slope in slopes(flow))
     smallest_scale = (magnitude(2 + ux + vy, vx - uy) - magnitude(ux - vy, uy + vx)) / 2
-    return 1 / np.maximum(np.abs(smallest_scale), 0.25)
+    return np.reciprocal(np.abs(smallest_scale).clip(0.25), dtype=np.float32)
 
 
 def moved(field: NDArray[Any], dx: int, dy: int) -> NDArray[Any]:

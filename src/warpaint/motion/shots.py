@@ -60,7 +60,7 @@ def continuity(before: Image, after: Image) -> float:
     first, second = (_detail(image) for image in (before, after))
     if min(first.std(), second.std()) < BLANK / 8:  # as at the end of a fade
         return float(cv2.absdiff(before, after).mean() < 24)
-    flow = dis_flow(*(np.uint8((128 + 60 * x).clip(0, 255)) for x in (second, first)))
+    flow = dis_flow(*((128 + 60 * x).clip(0, 255).astype(np.uint8) for x in (second, first)))
     y, x = (side // 3 for side in first.shape)
     place = cv2.minMaxLoc(cv2.matchTemplate(first, second[y:-y, x:-x], cv2.TM_CCORR))[3]
     jolt = place[0] - x, place[1] - y

@@ -35,7 +35,7 @@ def find_videos(folder: Path) -> list[Video]:
     movies = [path for path in files if path.suffix.lower() in SUFFIXES]
     hints = {p.with_name(p.stem[:-5]): p for p in movies if p.stem.lower().endswith(".hint")}
     texts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
-    listed = {}
+    listed: dict[Path, str] = {}
     for table in (path for path in files if path.name.lower() in TABLES):
         listed |= _read_table(table)
     videos, uncaptioned = [], []

@@ -67,8 +67,8 @@ class Clips:
 
     def _shuffled(self, rng: np.random.Generator) -> Iterator[Video]:
         """Shuffling a large folder takes a while, and the first pick nearly always does."""
-        first = rng.integers(len(self.videos))
-        yield self.videos[first]
+        first = int(rng.integers(len(self.videos)))
+        yield self.videos[int(first)]
         yield from (self.videos[i] for i in rng.permutation(len(self.videos)) if i != first)
 
     def _read(self, video: Video, rng: np.random.Generator) -> Example:

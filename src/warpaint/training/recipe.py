@@ -1,7 +1,7 @@
 """How FlowVid is trained. The defaults are the paper's. Imports nothing heavy."""
 
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
 
 from warpaint.diffusion.settings import Settings
 from warpaint.errors import WarpaintError
@@ -78,9 +78,9 @@ class Recipe:
         self.settings("fp32", 0)
         self.options()
 
-    def settings(self, precision: Literal["fp32", "bf16", "fp16"], workers: int) -> Settings:
+    def settings(self, precision: str, workers: int) -> Settings:
         """The loop's share of the recipe, given the device's choices for what was left open."""
-        usual = {
+        usual: dict[str, Any] = {
             "learning_rate": LIGHT_RATE if self.light else FULL_RATE,
             "precision": precision,
             "workers": workers,

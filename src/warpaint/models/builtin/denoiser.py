@@ -117,6 +117,7 @@ class Denoiser(nn.Module):
             x = F.pad(x, padding, "replicate")
         # Changing the layout costs less after the first convolution, which is planar, than before.
         first, block = self.down1
+        assert isinstance(first, nn.Conv2d)
         x = F.conv2d(x.to(first.weight.dtype), first.weight.contiguous(), first.bias, 2)
         half = block(x.contiguous(memory_format=torch.channels_last))
         quarter = self.down2(half)

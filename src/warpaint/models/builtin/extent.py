@@ -17,7 +17,7 @@ SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged b
 
 def touched(change: Field) -> Mask:
     """The pixels that an edit covers."""
-    amount = mean(size(change), 3) / 3
+    amount = mean(size(change), 3) / np.float32(3)
     closed = shrink(grow(_changed(amount).view(np.uint8), GAP + 2), GAP)
     _, areas, stats, _ = cv2.connectedComponentsWithStats(1 - closed)
     small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * amount.size
