@@ -18,7 +18,7 @@ MAY_IMPORT = dict.fromkeys(CORE, frozenset()) | {
 }
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
+@pytest.mark.parametrize("package", sorted(MAY_IMPORT))
 def test_a_package_imports_only_from_below(package):
     source = "".join(file.read_text() for file in (ROOT / package).rglob("*.py"))
     imported = set(re.findall(r"^\s*from warpaint(?:\.| import )(\w+)", source, re.MULTILINE))
