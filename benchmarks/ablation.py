@@ -114,7 +114,8 @@ def prompts(path: Path) -> None:
         for name, trained in (("Paper's route", True), ("Stock route", False)):
             videos[f"{name}, {hint}"] = results = []
             for task in TASKS:
-                model = miniature(trained=trained).on(task, hint, fusion=0.5 if trained else 0)
+                papers = {"fusion": 0.5 if trained else 0, "guidance_scale": 7.5}
+                model = miniature(trained=trained).on(task, hint, **papers)
                 results.append(task.propagate(model, model.paint(task.source[0])))
     row("", "First frame: colour, style, ground", "Later frames: the same", "Flicker")
     for name, results in videos.items():

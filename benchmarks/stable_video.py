@@ -40,6 +40,7 @@ def main(
             strength=1,
             tracked_strength=1,
             fusion=0.5,
+            guidance_scale=7.5,
             size=size,
             steps=steps,
             compile=compile,

@@ -85,7 +85,7 @@ def test_a_trained_checkpoint_paints_with_its_base(loaded, trained, pan):
 
 
 def test_every_setting_shows_in_the_result(loaded, route, pan):
-    model, frames = loaded(steps=3, interval=2, fusion=0.5, **route), pan(5)
+    model, frames = loaded(steps=3, interval=2, fusion=0.5, guidance_scale=7.5, **route), pan(5)
     defaults, before = model.options, restyle(model, frames)
     changes = {
         "prompt": "oil",

@@ -143,8 +143,7 @@ class StableModel:
             start = stock_route(parts, options, self.builtin, anchor, frames, keys)
         began = time.perf_counter()
         with self.compiler.running(graphs=len(sources) == options.batch):
-            fusion = options.fusion_share(trained=parts.net.inflated)
-            latents = self._draw(parts, sources, start, generator, fusion)
+            latents = self._draw(parts, sources, start, generator, options.fusion)
         images = to_images(parts.decode(latents[1:]) + start.restored)
         self.compiler.record(len(frames), time.perf_counter() - began)
         return images, start.tracked[1:]
@@ -155,10 +154,11 @@ class StableModel:
     ) -> Tensor:
         options, net = self.options, parts.net
         prompts = [options.negative_prompt, options.prompt or ""]
-        text = parts.embed(prompts if options.guidance > 1 else prompts[1:])
+        guidance = options.guidance(trained=net.inflated)
+        text = parts.embed(prompts if guidance > 1 else prompts[1:])
         hint = net.embed_hint(self.hints(sources)[None].to(text))[0]
         scale = options.control_weight(trained=net.inflated)
-        context = Context(net, text, hint, start.conditions, scale, options.guidance)
+        context = Context(net, text, hint, start.conditions, scale, guidance)
         source = None
         if fusion:
             net.choose_fusion_layers(options.fusion_layers)

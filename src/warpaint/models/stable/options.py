@@ -63,7 +63,8 @@ class PromptOptions:
     tracked_strength: float = 0.0
     """How much stock weights redraw where the paint was tracked; never more than --strength."""
     guidance_scale: float | None = None
-    """How firmly the prompt is followed. By default 7.5, or 1 with --fast."""
+    """How firmly the prompt is followed. By default 7.5; 1 with --fast, and for a trained
+    checkpoint after the first frame."""
     fast: bool = False
     """Take 4 unguided steps with the LCM LoRA instead of 20 guided ones."""
     size: int | None = None
@@ -74,9 +75,9 @@ class PromptOptions:
     """Key frames drawn together, the first of them known. Fewer need less memory."""
     flow: FlowMethod = "dis"
     """The optical flow: DIS is fast; RAFT follows large motion, and needs torchvision."""
-    fusion: float | None = None
+    fusion: float = 0.0
     """The share of the steps, from the first, that attend to the inverted source. More keeps
-    more of the source. By default 0, or 0.5 for a trained checkpoint."""
+    more of the source."""
     fusion_layers: FusionLayers = "decoder"
     """The U-Net's attention layers that take part in --fusion."""
     calibration: bool = True
@@ -101,18 +102,15 @@ class PromptOptions:
             raise WarpaintError("strength must be above 0, or the prompt would change nothing")
         if self.fast and self.fusion:
             raise WarpaintError("fusion needs an inversion, which the steps of fast do not have")
-        if self.negative_prompt and self.guidance == 1:
+        if self.negative_prompt and self.guidance(trained=False) == 1:
             raise WarpaintError("negative_prompt has no effect unless guidance_scale is above 1")
 
-    @property
-    def guidance(self) -> float:
-        return self.guidance_scale or (1.0 if self.fast else 7.5)
+    def guidance(self, *, trained: bool) -> float:
+        """A trained network is shown the look, and guidance only pushes it away from that."""
+        return self.guidance_scale or (1.0 if self.fast or trained else 7.5)
 
     def control_weight(self, *, trained: bool) -> float:
         return (1.0 if trained else 0.8) if self.control_scale is None else self.control_scale
-
-    def fusion_share(self, *, trained: bool) -> float:
-        return (0.5 if trained else 0.0) if self.fusion is None else self.fusion
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
