@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Lock
+from threading import RLock
 from typing import TypeVar
 
 import cv2
@@ -12,7 +12,7 @@ import torch
 
 T = TypeVar("T")
 
-_lock = Lock()
+_lock = RLock()
 _opencv_threads: list[int] = []  # what each open `opencv_limited` found; the first is the user's
 
 
@@ -31,7 +31,11 @@ def worker(torch_threads: int | None = None) -> ThreadPoolExecutor:
 def ahead(
     items: Iterable[T], depth: int = 2, torch_threads: int | None = None
 ) -> Generator[T, None, None]:
-    """The same items, of which a thread of its own prepares the next few. Errors pass through."""
+    """The same items, of which a thread of its own prepares the next few. Errors pass through.
+
+    Close it when you stop early, which also closes `items`. Left to the garbage collector, it
+    would wait for its thread at any moment, even while holding a lock that the thread needs.
+    """
     boxed = ([item] for item in items)
     executor = worker(torch_threads)
     try:
@@ -42,6 +46,13 @@ def ahead(
     finally:
         executor.shutdown(cancel_futures=True)
         boxed.close()
+        close(items)
+
+
+def close(items: Iterable[object]) -> None:
+    """End a stream now, if it is of a kind that can be ended."""
+    if isinstance(items, Generator):
+        items.close()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,22 @@ def test_after_a_full_disk(source, whole, monkeypatch):
     frames, reused = counted(source, KEYS)
     assert 0 < reused < 14
     assert np.array_equal(frames, whole)
+
+
+@pytest.mark.parametrize("culprit", ["progress", "store", "model"])
+def test_a_failed_run_leaves_no_thread_to_the_garbage_collector(source, culprit, monkeypatch):
+    def fail(*_, **__):
+        raise KeyboardInterrupt
+
+    if culprit == "store":
+        monkeypatch.setattr(store.Reel, "append", fail)
+    elif culprit == "model":
+        monkeypatch.setattr("warpaint.models.builtin.painter.Painter.denoise", fail)
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt) as kept:
+        restyled(source, KEYS, progress=fail if culprit == "progress" else None)
+    assert kept.traceback  # it holds every frame of the run, and so would keep its streams alive
+    assert set(threading.enumerate()) <= before
 
 
 def test_only_what_changed_is_rendered_again(tmp_path):

@@ -101,7 +101,7 @@ class Renderer:
             return
         frames = ahead(read(self.clip, span.indices[done:], span.step, self.store.folder))
         results = self.model.propagate(key, frames, reel.bookmark)
-        with closing(ahead(results)) as new:
+        with closing(frames), closing(ahead(results)) as new:
             for position, result in enumerate(new, done):
                 if self.store.lasting or not shown:
                     reel.append(result)

@@ -16,6 +16,7 @@ from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
 from warpaint.motion.fields import grow, resize, soften
+from warpaint.streams import close
 
 FADES_IN = (0.7, 0.45)  # from and to this share of the picture that is tracked
 STROKES = 5  # the window that holds a stroke, for each 384 pixels of the long side
@@ -36,8 +37,12 @@ class Steady:
             return frame
 
         brushwork = Brushwork(keyframe)
-        for result in self.model.propagate(keyframe, map(noted, frames), bookmark):
-            yield result._replace(image=brushwork.restore(result, waiting.popleft()))
+        results = self.model.propagate(keyframe, map(noted, frames), bookmark)
+        try:
+            for result in results:
+                yield result._replace(image=brushwork.restore(result, waiting.popleft()))
+        finally:
+            close(results)
 
 
 class Brushwork:

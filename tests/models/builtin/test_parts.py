@@ -9,6 +9,7 @@ from warpaint.errors import WarpaintError
 from warpaint.images import to_field
 from warpaint.models.builtin import analogy
 from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
+from warpaint.models.builtin.detail import Enlarger
 from warpaint.models.builtin.extent import touched
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
 from warpaint.motion.flow import warp
@@ -38,6 +39,17 @@ def test_a_subtle_look_covers_the_picture_but_a_faint_stroke_does_not():
     stroke[30:36, 20:60] = 2 / 127.5
     assert touched(stroke)[30:36, 20:60].all()
     assert touched(stroke).mean() < 0.06
+
+
+def test_seams_between_borrowed_patches_draw_no_streaks_at_full_size():
+    wall, flow = np.full((128, 256, 3), 128, np.uint8), np.zeros((32, 64, 2), np.float32)
+    painted, nothing = wall.copy(), np.zeros((32, 64, 3), np.float32)
+    painted[:, 150:170] = np.random.default_rng(0).integers(256, size=(128, 20, 3))
+    flow[:, 32:, 0] = 16  # the seam jumps over the rough paint, so neither side shows it
+    enlarged = Enlarger(wall, painted, nothing, None)(
+        wall, nothing, nothing, flow, flow[..., 1] + 1
+    )
+    assert np.abs(enlarged).max() < 0.03
 
 
 def test_strips_leave_no_seams(monkeypatch):

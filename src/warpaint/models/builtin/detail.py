@@ -11,7 +11,7 @@ import numpy as np
 
 from warpaint.images import Field, Image, to_field
 from warpaint.models.builtin.evidence import STROKE
-from warpaint.motion.fields import mean, resize, soften
+from warpaint.motion.fields import mean, resize, soften, stretch
 from warpaint.motion.flow import warp
 
 WORTHWHILE = 0.7  # a full-size analogy is slow, so it must leave less than this share of the error
@@ -49,6 +49,8 @@ class Enlarger:
         guess = self._guess(frame, to_field(frame), warp(self.gain, to_key), analogy)
         scale = frame.shape[1] / self.small[1], frame.shape[0] / self.small[0]
         flow = resize(cv2.multiply(to_key, scale), frame.shape)
+        # Enlarged, a seam between two patches sweeps across the keyframe and would draw streaks.
+        share = share * (stretch(to_key) < 1)
         strokes = warp(self.strokes, flow, cv2.INTER_CUBIC)
         cv2.accumulateProduct(strokes, resize(cv2.merge([share] * 3), frame.shape), guess)
         guess += resize(change - resize(guess, self.small), frame.shape, cv2.INTER_CUBIC)

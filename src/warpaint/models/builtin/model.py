@@ -1,9 +1,11 @@
 """The built-in model as the pipeline sees it: its settings, and its stages run side by side."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +21,8 @@ from warpaint.models.builtin.painter import Painter
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser
 from warpaint.models.protocol import Keyframe, Rendered
 from warpaint.streams import ahead, opencv_limited, worker
+
+T = TypeVar("T")
 
 RESOLUTION = 384
 STAGES_AT_ONCE = 3
@@ -50,8 +54,10 @@ class BuiltinModel:
         with worker(torch_threads=1) as fitting:
             painter = fitting.submit(Painter, self, keyframe, bookmark).result()
         cores = max(1, torch.get_num_threads() // STAGES_AT_ONCE)
-        with opencv_limited(cores):
-            tracked = ahead(map(painter.track, frames))
-            gathered = ahead(map(painter.gather, tracked), torch_threads=cores)
-            denoised = ahead(starmap(painter.denoise, gathered), torch_threads=cores)
-            yield from ahead(starmap(painter.finish, denoised), torch_threads=cores)
+        with opencv_limited(cores), ExitStack() as running:
+
+            def stage(items: Iterable[T]) -> Iterator[T]:
+                return running.enter_context(closing(ahead(items, torch_threads=cores)))
+
+            gathered = stage(map(painter.gather, stage(map(painter.track, frames))))
+            yield from stage(starmap(painter.finish, stage(starmap(painter.denoise, gathered))))
