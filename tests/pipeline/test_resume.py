@@ -133,14 +133,13 @@ def test_only_what_changed_is_rendered_again(tmp_path):
     assert counted(source, keys | {4: tinted(FRAMES[4])})[1] == 3
     assert counted(source, keys | {3: FRAMES[3]})[1] == 2
     unedited = {4: FRAMES[4]}
-    denoiser = load_denoiser()
-    save_denoiser(denoiser, weights := tmp_path / "weights.safetensors")
+    denoiser, weights = load_denoiser(), tmp_path / "weights.safetensors"
     for options in ({"seed": 1}, {"steps": 2}, {"resolution": 65}, {"stick": 1}, {"merge": 0.5}):
         assert counted(source, unedited, **options)[1] == 0
-    counted(source, unedited, weights=weights)
-    next(denoiser.parameters()).add_(1)
-    save_denoiser(denoiser, weights)
-    assert counted(source, unedited, weights=weights)[1] == 0
+    for _ in range(2):  # other weights under the same name, and neither the shipped ones
+        next(denoiser.parameters()).add_(1)
+        save_denoiser(denoiser, weights)
+        assert counted(source, unedited, weights=weights)[1] == 0
     assert counted(source, unedited)[1] == 3  # the same span as before, but a frame longer
     write_image(source / "0001.png", FRAMES[7])
     assert counted(source, unedited)[1] == 0
