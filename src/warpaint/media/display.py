@@ -44,12 +44,24 @@ class Display:
             colour["src_colorspace"] = Colorspace.ITU709
         if frame.color_trc in HDR or frame.color_primaries in WIDE_GAMUT:
             colour |= {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
+        # Exact conversion from YUV is three times as fast into planes as into pixels.
+        layout = "rgb24" if frame.format.is_rgb else "gbrp"
         with self.lock:
             rgb = self.reformatter.reformat(
-                frame, *self.stored, "rgb24", interpolation=EXACT, **colour
+                frame, *self.stored, layout, interpolation=EXACT, **colour
             )
-        image = cv2.transpose(rgb.to_ndarray()) if self.turned else rgb.to_ndarray()
+        image = rgb.to_ndarray() if frame.format.is_rgb else _interleaved(rgb)
+        if self.turned:
+            image = cv2.transpose(image)
         for axis, mirrored in zip((1, 0), self.mirrors, strict=True):
             if mirrored:
                 image = cv2.flip(image, axis)
         return np.ascontiguousarray(image)
+
+
+def _interleaved(planar: VideoFrame) -> Image:
+    green, blue, red = (
+        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        for plane in planar.planes
+    )
+    return cv2.merge([red, green, blue])

@@ -1,8 +1,10 @@
 """A folder of numbered images as a clip."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +16,9 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import THUMBNAIL, check_length, check_size
 from warpaint.media.stills import SUFFIXES, image_size, read_image
-from warpaint.streams import ahead
+
+MOST_READERS = 8  # threads, each with a whole frame in memory
+READ_AHEAD = 64  # thumbnails
 
 
 def pattern(stem: str) -> str:
@@ -67,17 +71,26 @@ class Folder:
         return [index / self.fps for index in range(self.count + 1)]
 
     def thumbnails(self) -> Iterator[Image]:
-        for frame in ahead(self.frames()):
-            yield cv2.resize(frame, THUMBNAIL, interpolation=cv2.INTER_AREA)
+        def thumbnail(file: Path) -> Image:
+            return cv2.resize(self._read(file), THUMBNAIL, interpolation=cv2.INTER_AREA)
+
+        files = self.files[: self.count]
+        for start in range(0, self.count, READ_AHEAD):
+            # No thread outlives its batch, so a caller may drop this stream at any point.
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS)) as readers:
+                batch = [*readers.map(thumbnail, files[start : start + READ_AHEAD])]
+            yield from batch
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        for file in self.files[start : self.count if stop is None else stop]:
-            image = read_image(file)
-            self._check(file, image.shape[1], image.shape[0])
-            yield image
+        yield from map(self._read, self.files[start : self.count if stop is None else stop])
 
     def name(self, index: int) -> str:
         return self.files[index].stem
+
+    def _read(self, file: Path) -> Image:
+        image = read_image(file)
+        self._check(file, image.shape[1], image.shape[0])
+        return image
 
     def _check(self, file: Path, width: int, height: int) -> None:
         if (width, height) != (self.width, self.height):

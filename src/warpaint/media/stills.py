@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
+import av
 import cv2
 import numpy as np
 import PIL.Image
@@ -15,6 +17,7 @@ from PIL import ExifTags, ImageCms, ImageOps
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import check_exists
+from warpaint.media.png import decode_png, encode_png, is_plain
 
 SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".tif", ".tiff", ".webp"}
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PSD", "JPEG2000", "PPM", "TGA")
@@ -22,22 +25,27 @@ SHAPE_TOLERANCE = 0.06  # image generators round each side to a grid of their ow
 
 Picture = str | Path | PIL.Image.Image | np.ndarray
 
+_filtering = Lock()  # two threads in `catch_warnings` would leave its filter behind
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[PIL.Image.Image]:
     check_exists(path)
     try:
-        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-            image = PIL.Image.open(path, formats=FORMATS)
-        with image:
-            yield image
+        # Given a name, Pillow would map the file into memory, which scrambles a turned TIFF.
+        with path.open("rb") as file:
+            with _filtering, warnings.catch_warnings():
+                warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
+                image = PIL.Image.open(file, formats=FORMATS)
+            with image:
+                yield image
     except (PIL.UnidentifiedImageError, IsADirectoryError) as error:
         raise WarpaintError(f"{path}: not an image that can be read; save it as PNG") from error
     except PIL.Image.DecompressionBombError as error:
         raise WarpaintError(f"{path}: the image is too large") from error
     except PermissionError as error:
         raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
-    except (OSError, SyntaxError, ImageCms.PyCMSError) as error:
+    except (OSError, SyntaxError, av.FFmpegError, ImageCms.PyCMSError) as error:
         raise WarpaintError(f"{path}: the image is truncated or damaged") from error
 
 
@@ -88,9 +96,15 @@ def read_layer(picture: Picture) -> PIL.Image.Image:
     return layer
 
 
-def read_image(picture: Picture) -> Image:
-    """What is transparent comes out black."""
-    layer = read_layer(picture)
+def read_image(file: str | Path) -> Image:
+    """Upright sRGB. What is transparent comes out black."""
+    with _opened(path := Path(file)) as image:
+        if image.format == "PNG" and is_plain(data := path.read_bytes()):
+            return decode_png(data)
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "RGB" and not image.info.keys() & {"icc_profile", "transparency"}:
+            return np.array(image)
+        layer = read_layer(image)
     return _over(layer, PIL.Image.new("RGB", layer.size))
 
 
@@ -124,8 +138,8 @@ def _over(layer: PIL.Image.Image, canvas: PIL.Image.Image) -> Image:
 
 def write_image(path: Path, image: Image) -> None:
     """In the format that the suffix names, with as little loss as that allows."""
-    if path.suffix.lower() == ".png":  # several times faster than Pillow, for folders of frames
-        path.write_bytes(cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1])
+    if path.suffix.lower() == ".png":
+        path.write_bytes(encode_png(image))
     else:
         best: dict = {} if "tif" in path.suffix.lower() else {"quality": 98, "lossless": True}
         PIL.Image.fromarray(image).save(path, **best)
