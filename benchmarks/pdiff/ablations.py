@@ -5,7 +5,8 @@ from statistics import mean
 
 import torch
 
-from benchmarks.pdiff.bases import SEEDS, percent, record, remembered, show
+from benchmarks.pdiff.bases import SEEDS, percent, record, remembered
+from benchmarks.tables import show
 from warpaint import pdiff
 
 SAMPLES = 10

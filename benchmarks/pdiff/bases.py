@@ -73,10 +73,3 @@ def remembered(measure: Callable, *arguments):
 
 def percent(scores: Sequence[float]) -> float:
     return 100 * sum(scores) / len(scores)
-
-
-def show(columns: Sequence[str], rows: Sequence[Sequence]) -> None:
-    """Print a Markdown table."""
-    for row in (columns, ["---"] * len(columns), *rows):
-        print("|", " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in row), "|")
-    print(flush=True)

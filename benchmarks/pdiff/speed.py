@@ -13,9 +13,9 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from benchmarks.pdiff.bases import show
 from benchmarks.pdiff.data import load
 from benchmarks.pdiff.networks import resnet18
+from benchmarks.tables import show
 from warpaint import pdiff
 from warpaint.pdiff.demo import descend
 

@@ -2,7 +2,8 @@
 
 from statistics import mean
 
-from benchmarks.pdiff.bases import SEEDS, percent, record, remembered, show
+from benchmarks.pdiff.bases import SEEDS, percent, record, remembered
+from benchmarks.tables import show
 from warpaint import pdiff
 
 ROWS = {

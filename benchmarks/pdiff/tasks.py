@@ -11,8 +11,9 @@ import torch
 from sklearn.linear_model import RidgeCV
 from torch import Tensor
 
-from benchmarks.pdiff.bases import SEEDS, base, percent, remembered, show
+from benchmarks.pdiff.bases import SEEDS, base, percent, remembered
 from benchmarks.pdiff.data import load
+from benchmarks.tables import show
 from warpaint import pdiff
 from warpaint.pdiff.demo import Split
 
