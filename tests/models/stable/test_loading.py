@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from peft import LoraConfig, get_peft_model_state_dict
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
 
@@ -134,6 +134,33 @@ def test_a_lora_is_folded_in_at_its_scale(pipeline, options, trained, tmp_path, 
     for name in changed:
         torch.testing.assert_close(weights[name], pipeline.unet.state_dict()[name])
     assert "mid_block.resnets.0.conv1.temporal.conv.weight" in weights
+
+
+@pytest.mark.parametrize("extra", [{}, {"use_rslora": True, "rank_pattern": {"conv1": 3}}])
+def test_a_folder_saved_by_peft_is_folded_in(pipeline, options, trained, tmp_path, extra):
+    stock = {name: x.clone() for name, x in pipeline.unet.state_dict().items()}
+    layers = {"target_modules": ["to_q", "conv1"], "init_lora_weights": False}
+    adapted = get_peft_model(pipeline.unet, LoraConfig(r=2, lora_alpha=6, **layers, **extra))
+    adapted.save_pretrained(tmp_path)
+    merged = adapted.merge_and_unload().state_dict()
+
+    given = options(model=trained, lora=str(tmp_path), lora_scale=0.5)
+    weights = Weights.find(given).load(torch.float32).net.unet.state_dict()
+    changed = [name for name in stock if not torch.equal(stock[name], merged[name])]
+    assert changed
+    for name in changed:
+        torch.testing.assert_close(weights[name], (stock[name] + merged[name]) / 2)
+
+    (tmp_path / "adapter_config.json").unlink()
+    with pytest.raises(WarpaintError, match="needs the adapter_config"):
+        Weights.find(given)
+
+
+def test_pefts_adapter_for_another_network_is_refused(loaded, tmp_path):
+    other = torch.nn.ModuleDict({"to_q": torch.nn.Linear(2, 2)})
+    get_peft_model(other, LoraConfig(target_modules=["to_q"])).save_pretrained(tmp_path)
+    with pytest.raises(WarpaintError, match="LoRA for another kind of model"):
+        loaded(lora=str(tmp_path))
 
 
 def test_a_lora_for_another_model_is_refused(loaded, tmp_path):

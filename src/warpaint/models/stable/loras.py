@@ -1,11 +1,16 @@
 """The LoRAs behind --lora and --fast."""
 
 from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file
 
 from warpaint.errors import WarpaintError
 from warpaint.models.stable.options import LCM_LORA, PromptOptions
 from warpaint.models.stable.parts import Parts, ddim_table
 from warpaint.models.stable.sources import Source, blaming, names_in, quietly, single_file
+
+PEFT_PREFIX, PEFT_CONFIG = "base_model.model.", "adapter_config.json"
 
 
 def find_loras(options: PromptOptions) -> dict[Path, float]:
@@ -23,11 +28,28 @@ def _lora_file(name: str) -> Path:
                 f"{name}: holds {len(files)} safetensors files; pass the path of the one you want"
             )
         file = source.fetch(files[0])
-    if not any("lora" in key for key in names_in(file)):
+    names = names_in(file)
+    if not any("lora" in key for key in names):
         raise WarpaintError(f"{name}: is not a LoRA")
-    if any("dora_scale" in key for key in names_in(file)):
+    if any("dora_scale" in key for key in names):
         raise WarpaintError(f"{name}: is a DoRA, of which diffusers would load only a part")
+    if _is_pefts(file) and not file.with_name(PEFT_CONFIG).is_file():
+        raise WarpaintError(f"{name}: needs the {PEFT_CONFIG} that PEFT saved beside its weights")
     return file
+
+
+def _is_pefts(file: Path) -> bool:
+    return all(key.startswith(PEFT_PREFIX) for key in names_in(file))
+
+
+def _load_pefts(unet: Any, file: Path) -> None:
+    """Only the config tells the adapter's scale. One for another network is left out."""
+    from peft import LoraConfig
+
+    weights = {key.removeprefix(PEFT_PREFIX): x for key, x in load_file(file).items()}
+    if {key.split(".lora_")[0] for key in weights} <= dict(unet.named_modules()).keys():
+        config = LoraConfig.from_pretrained(str(file.parent)).to_dict()
+        unet.load_lora_adapter(weights, prefix=None, metadata=config)
 
 
 @quietly()
@@ -46,7 +68,12 @@ def fuse_lora(parts: Parts, file: Path, scale: float) -> None:
         requires_safety_checker=False,
     )
     with blaming(file):
-        pipeline.load_lora_weights(str(file.parent), weight_name=file.name, use_safetensors=True)
+        if _is_pefts(file):
+            _load_pefts(parts.net.unet, file)
+        else:
+            pipeline.load_lora_weights(
+                str(file.parent), weight_name=file.name, use_safetensors=True
+            )
         if not pipeline.get_list_adapters():
             raise WarpaintError(f"{file}: is a LoRA for another kind of model")
         pipeline.fuse_lora(lora_scale=scale)
