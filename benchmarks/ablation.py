@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from benchmarks.ablation_scores import Miniature, Task
+from warpaint import tome
 from warpaint.images import to_images, to_tensor
 from warpaint.media.stills import write_image
 
@@ -23,8 +24,8 @@ Method = Callable[[Task], np.ndarray]
 
 
 @cache
-def miniature(*, trained: bool) -> Miniature:
-    return Miniature(trained=trained)
+def miniature(*, trained: bool, steps: int = 10) -> Miniature:
+    return Miniature(trained=trained, steps=steps)
 
 
 def propagated(task: Task, *, trained: bool = True, **options: object) -> np.ndarray:
@@ -141,7 +142,56 @@ def drift(path: Path) -> None:
     picture(path, {k: [v[i] for v in vs for i in (3, 21, 39)] for k, vs in strips.items()})
 
 
-STUDIES = {study.__name__: study for study in (conditions, prompts, settings, drift)}
+def shortened(
+    task: Task,
+    *,
+    trained: bool,
+    steps: int = 20,
+    merge: float = 0,
+    seed: int = 0,
+    **options: object,
+) -> np.ndarray:
+    model = miniature(trained=trained, steps=steps).on(task, **{"reuse": 1} | options)
+    model.seed += seed
+    with tome.patched(model, merge):
+        return task.propagate(model)
+
+
+def shortcuts(path: Path) -> None:
+    """Each route at its other defaults, from the true first frame, on the same seeds."""
+    changes = {
+        "Exact": {},
+        "--reuse 2": {"reuse": 2},
+        "--reuse 3": {"reuse": 3},
+        "--guided 0.5": {"guided": 0.5},
+        "--merge 0.5": {"merge": 0.5},
+        "--reuse 2 --merge 0.5": {"reuse": 2, "merge": 0.5},
+        "--steps 10": {"steps": 10},
+        "Other seeds": {"seed": len(TASKS)},
+    }
+    strips = {"Truth": [task.truth for task in TASKS]}
+    for route, trained in (("Stock", False), ("Trained", True)):
+        row(route, "PSNR, dB", "Change", "Revealed, dB", "Flicker", "Against exact, dB")
+        for name, change in changes.items():
+            if trained and "guided" in change:  # it takes no guidance by default
+                continue
+            videos = [shortened(task, trained=trained, **change) for task in TASKS]
+            strips[f"{route}, {name}"], exact = videos, strips.get(f"{route}, Exact", videos)
+            scores, best = (np.array([*map(Task.psnr, TASKS, x)]) for x in (videos, exact))
+            gains = scores - best
+            apart = np.mean([cv2.PSNR(a[1:], b[1:]) for a, b in zip(videos, exact, strict=True)])
+            row(
+                name,
+                f"{scores.mean():.1f}",
+                f"{gains.mean():+.2f} ± {gains.std(ddof=1) / len(gains) ** 0.5:.2f}" * bool(change),
+                f"{np.mean([*map(partial(Task.psnr, revealed=True), TASKS, videos)]):.1f}",
+                f"{np.mean([*map(Task.flicker, TASKS, videos)]):.1f}",
+                f"{apart:.0f}" * bool(change),
+            )
+    picture(path, {name: excerpt(videos) for name, videos in strips.items()})
+
+
+STUDIES = {study.__name__: study for study in (conditions, prompts, settings, drift, shortcuts)}
 
 
 def main(folder: str, *studies: str) -> None:

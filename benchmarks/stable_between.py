@@ -18,6 +18,7 @@ from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.protocol import Keyframe
 from warpaint.models.stable.between import in_between
 from warpaint.models.stable.scaling import detail, size_of
+from warpaint.models.stable.warping import Warping
 
 INTERVAL = 4
 
@@ -37,10 +38,14 @@ def cross_fade(builtin, before, after, frames, _size):
         yield cv2.addWeighted(early.image, 1 - index / INTERVAL, late.image, index / INTERVAL, 0)
 
 
+def by_flow(_builtin, *given):
+    return in_between(Warping(), *given)
+
+
 def main(*videos: Path, spans: int = 2, pictures: Path | None = None) -> None:
     """Prints, for each frame between two key frames, its sharpness and colour against the truth."""
     builtin = replace(BuiltinModel.load(torch.device("cpu")), fit_steps=0)
-    scores = {cross_fade: [], in_between: []}
+    scores = {cross_fade: [], in_between: [], by_flow: []}
     for video in videos:
         frames = [*open_clip(video).frames(0, spans * INTERVAL + 1)]
         truth = [Keyframe(frame, redrawn(frame, seed)) for seed, frame in enumerate(frames)]

@@ -6,6 +6,7 @@ python -m benchmarks.stable_step count    # operations and memory, from shapes a
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from cyclopts import App
@@ -16,15 +17,17 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from benchmarks.stable_architecture import BUILDERS, randomised, skeleton
+from warpaint import tome
 from warpaint.devices import fast_dtype, pick_device
 from warpaint.evaluate.memory import PeakMemory
 from warpaint.models.stable.denoise import Context
 from warpaint.models.stable.network import VideoNet, layers_of
 from warpaint.models.stable.parts import Parts
+from warpaint.models.stable.reuse import Reuse
 from warpaint.models.stable.tuning import Compiler, tune
 
 app = App(help=__doc__)
-TIMESTEP, GUIDANCE = 500, 7.5
+TIMESTEP, GUIDANCE, MERGE = 500, 7.5, 0.5
 FLASH = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
 
 
@@ -63,6 +66,13 @@ def our_context(net: VideoNet, noisy: Tensor, text: Tensor, hint: Tensor) -> Con
     return Context(net, text, net.embed_hint(hint[None])[0], conditions, 1.0, GUIDANCE)
 
 
+def reusing_pair(context: Context, noisy: Tensor) -> Tensor:
+    """A whole step, and one that reuses its features."""
+    reuse = Reuse(2)
+    context.predict(noisy, TIMESTEP, reuse)
+    return context.predict(noisy, TIMESTEP, reuse)
+
+
 def clock(device: torch.device) -> float:
     if device.type != "cpu":
         torch.accelerator.synchronize()
@@ -81,16 +91,16 @@ def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str =
     noisy, text, hint = inputs(frames, size, unet.conv_in.weight)
     results = []
 
-    def report(name: str, step: Callable[[], Tensor]) -> None:
+    def report(name: str, step: Callable[[], Tensor], steps: int = 1) -> None:
         seconds = []
         for _ in range(rounds):
             began, result = clock(where), step()
-            seconds.append(clock(where) - began)
+            seconds.append((clock(where) - began) / steps)
         results.append((min(seconds), result))
         best, expected = results[0]
         error = (result - expected).norm() / expected.norm()
         print(
-            f"{name:16} cold {seconds[0]:8.3f} s, best {min(seconds):8.3f} s, "
+            f"{name:32} cold {seconds[0]:8.3f} s, best {min(seconds):8.3f} s, "
             f"{best / min(seconds):.2f}x, off by {error:.0e}",
             flush=True,
         )
@@ -98,10 +108,14 @@ def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str =
     report("plain diffusers", plain_step(unet, controlnet, noisy, text, hint))
     net = tune(Parts(VideoNet(unet, controlnet), vae, None, None, None)).net
     context = our_context(net, noisy, text, hint)
-    report("warpaint", lambda: context.predict(noisy, TIMESTEP))
-    if where.type == "cuda":
-        with Compiler(net, True, 0).running(graphs=True):
-            report("compiled", lambda: context.predict(noisy, TIMESTEP))
+    for compiled in (False, True) if where.type == "cuda" else (False,):
+        name = "compiled" if compiled else "warpaint"
+        with Compiler(net, compiled, 0).running(graphs=True):
+            report(name, lambda: context.predict(noisy, TIMESTEP))
+            report(f"{name}, reusing", lambda: reusing_pair(context, noisy), 2)
+            with tome.patched(net, MERGE, mode="keys"):
+                report(f"{name}, merging", lambda: context.predict(noisy, TIMESTEP))
+                report(f"{name}, merging and reusing", lambda: reusing_pair(context, noisy), 2)
 
 
 class FusedAttention(TorchFunctionMode):
@@ -130,8 +144,9 @@ def count(frames: int = 16, size: int = 512) -> None:
     unet, controlnet, vae, _ = networks
     noisy, text, hint = inputs(frames, size, unet.conv_in.weight)
 
-    def report(name: str, run: Callable[[], object]) -> None:
-        print("{:40} {:5.1f} TFLOP {:5.1f} GB".format(name, *cost(run, networks)))
+    def report(name: str, run: Callable[[], object], steps: int = 1) -> None:
+        operations, memory = cost(run, networks)
+        print(f"{name:48} {operations / steps:5.2f} TFLOP {memory:5.1f} GB")
 
     def fused_step() -> None:
         with net.batch.fusing("record"):
@@ -145,9 +160,16 @@ def count(frames: int = 16, size: int = 512) -> None:
     net.choose_fusion_layers("decoder")
     networks.append(tune(Parts(net, vae, None, None, None)).net)
     report("warpaint: decoding two frames", lambda: vae.decode(noisy[:2]))
+    report("warpaint: encoding two frames", lambda: vae.encode(hint[:2]))
     for route in ("stock", "trained"):
         context = our_context(net.inflate() if route == "trained" else net, noisy, text, hint)
-        report(f"{route}: guided step", lambda c=context: c.predict(noisy, TIMESTEP))
+        report(f"{route}: guided step", partial(context.predict, noisy, TIMESTEP))
+        unguided, pair = context._replace(text=text[:1]), partial(reusing_pair, context, noisy)
+        report(f"{route}: unguided step", partial(unguided.predict, noisy, TIMESTEP))
+        report(f"{route}: guided step, reusing", pair, 2)
+        with tome.patched(net, MERGE, mode="keys"):
+            report(f"{route}: guided step, merging", partial(context.predict, noisy, TIMESTEP))
+            report(f"{route}: guided step, merging and reusing", pair, 2)
         report(f"{route}: inversion and fused step", fused_step)
 
 

@@ -1,12 +1,13 @@
 """A whole video through Stable Diffusion 1.5's architecture, saved and loaded as a user's is.
 
-python -m benchmarks.stable_video
+python -m benchmarks.stable_video [--preset default|fast|paper]
 python -m benchmarks.stable_video --frames 5 --size 64 --steps 2    # shows on a CPU that it runs
 """
 
 import tempfile
 import time
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import cyclopts
@@ -18,16 +19,24 @@ from warpaint.models.protocol import Keyframe
 from warpaint.pipeline.models import load_model
 from warpaint.pipeline.options import Options
 
+PRESETS = {
+    "default": {},
+    # The work of --fast, whose LoRA is folded in and would change nothing but the random weights.
+    "fast": {"steps": 4, "guidance_scale": 1, "between": "flow"},
+    "paper": {"strength": 1, "tracked_strength": 1, "fusion": 0.5, "reuse": 1},
+}
+
 
 def main(
     *,
+    preset: Literal["default", "fast", "paper"] = "default",
     frames: int = 120,
     size: int = 512,
-    steps: int = 20,
+    steps: int | None = None,
     compile: bool | None = None,
     device: str = "auto",
 ) -> None:
-    """The paper's settings: every step taken, guidance 7.5, inversion, 16 key frames 4 apart."""
+    """`paper` takes every step whole, with guidance 7.5 and inversion."""
     coarse = np.random.default_rng(0).integers(0, 256, (32, 64, 3), np.uint8)
     scene = cv2.resize(coarse, (size + frames, size), interpolation=cv2.INTER_CUBIC)
     first, *later = (scene[:, x : x + size].copy() for x in range(frames))
@@ -37,14 +46,10 @@ def main(
             prompt="ink wash painting",
             model=f"{folder}/base",
             controlnet=f"{folder}/controlnet",
-            strength=1,
-            tracked_strength=1,
-            fusion=0.5,
-            guidance_scale=7.5,
             size=size,
-            steps=steps,
             compile=compile,
             device=device,
+            **PRESETS[preset] | ({"steps": steps} if steps else {}),
         )
         began = time.perf_counter()
         model, paint = load_model(options, frames)

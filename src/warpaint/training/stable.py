@@ -4,8 +4,6 @@ import math
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from warpaint.diffusion import checkpoints
 from warpaint.diffusion.loop import History, Settings, launched, train
 from warpaint.errors import WarpaintError, needs_extra
 from warpaint.images import Image
+from warpaint.models.stable.memory import fitting_in_memory
 from warpaint.staging import staged
 from warpaint.training.captions import find_videos
 from warpaint.training.recipe import GPU_WORKERS, Recipe
@@ -66,7 +65,8 @@ def train_stable(
 
     accelerator = launched(device)
     settings = _settings(recipe, accelerator.device)
-    parts = load_for_training(weights, recipe).to(accelerator.device)
+    with fitting_in_memory(advice="train on a larger one"):
+        parts = load_for_training(weights, recipe).to(accelerator.device)
     estimated = weights.control == "depth" and not all(v.hint for v in [*found, *held_out])
     hints = DepthHints(recipe.depth_model, accelerator.device) if estimated else canny_hints
     objective = Objective(parts, hints, recipe)
@@ -90,7 +90,7 @@ def train_stable(
     about |= {"size": size, "control": weights.control}
     about["model"] = _fingerprint(parts.net.unet.conv_out)
     about["controlnet"] = _fingerprint(parts.net.hint_encoder.conv_in)
-    with _fitting_in_memory():
+    with fitting_in_memory("training", "pass --light, or lower --frames or --size"):
         history = train(
             parts.net,
             objective.loss,
@@ -172,13 +172,3 @@ def _write_animation(path: Path, frames: Image) -> None:
     first, *rest = map(PIL.Image.fromarray, frames)
     with staged(path, overwrite=True) as draft:
         first.save(draft, save_all=True, append_images=rest, duration=125, quality=95)
-
-
-@contextmanager
-def _fitting_in_memory() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise WarpaintError(
-            "training does not fit in the GPU's memory: pass --light, or lower --frames or --size"
-        ) from error

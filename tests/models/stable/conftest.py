@@ -8,12 +8,12 @@ import torch
 from diffusers import (
     AutoencoderKL,
     ControlNetModel,
-    DDIMScheduler,
     StableDiffusionControlNetImg2ImgPipeline,
     UNet2DConditionModel,
 )
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
+from benchmarks.miniature_networks import new_scheduler
 from warpaint.models.protocol import Rendered
 from warpaint.models.stable.checkpoint import Origin, save_checkpoint
 from warpaint.models.stable.load import load
@@ -70,14 +70,7 @@ def toy_pipeline():
         controlnet=wake(
             ControlNetModel.from_unet(unet, conditioning_embedding_out_channels=(4, 4, 8))
         ),
-        scheduler=DDIMScheduler(
-            beta_start=0.00085,
-            beta_end=0.012,
-            beta_schedule="scaled_linear",
-            clip_sample=False,
-            set_alpha_to_one=False,
-            steps_offset=1,
-        ),
+        scheduler=new_scheduler(),
         safety_checker=None,
         feature_extractor=None,
         requires_safety_checker=False,

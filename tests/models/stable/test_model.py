@@ -1,6 +1,9 @@
 import dataclasses
 import subprocess
 import sys
+import time
+from contextlib import closing
+from threading import Barrier, Event, Semaphore, active_count
 
 import numpy as np
 import pytest
@@ -54,11 +57,62 @@ def test_a_bookmark_resumes_to_the_same_frames(loaded, route, pan):
         assert np.array_equal(found.confidence, expected.confidence)
 
 
-def test_only_one_batch_is_read_ahead(loaded, pan):
-    frames = pan(40)
+def test_the_next_batch_and_no_more_is_drawn_while_gaps_are_filled(loaded, pan):
+    model, frames, drawn = loaded(steps=1, batch=3), pan(40), Semaphore(0)
+    model.compiler.record = lambda *_: drawn.release()
     unread = iter(frames[1:])
-    next(loaded(steps=1, batch=3).propagate(Keyframe(frames[0], frames[0]), unread))
-    assert len([*unread]) == 39 - 2 * 4
+    with closing(model.propagate(Keyframe(frames[0], frames[0]), unread)) as results:
+        next(results)
+        assert drawn.acquire(timeout=60) and drawn.acquire(timeout=60)
+    assert len([*unread]) == 39 - 2 * 2 * 4
+
+
+def test_stopping_does_not_wait_for_the_next_batch(loaded, pan):
+    model, frames, threads = loaded(steps=999, batch=2, reuse=1), pan(9), active_count()
+    first, second, passes = Event(), Event(), []
+    model.compiler.record = lambda *_: first.set()
+
+    def predict(noisy, *_):
+        if first.is_set():
+            second.set()
+            passes.append(time.sleep(0.02))
+        return noisy
+
+    model.parts.net.predict = predict
+    with closing(model.propagate(Keyframe(frames[0], frames[0]), frames[1:])) as results:
+        next(results)
+        assert second.wait(60)
+    assert len(passes) < 400 and active_count() <= threads
+
+
+def test_gaps_filled_side_by_side_are_the_same(loaded, pan, monkeypatch):
+    model, frames = loaded(steps=1, batch=5, between="flow"), pan(17)
+    expected, both, carry = restyle(model, frames), Barrier(2), model.carrier.propagate
+
+    def in_pairs(*given):
+        both.wait(60)
+        return carry(*given)
+
+    monkeypatch.setattr("warpaint.models.stable.overlap.count_lanes", lambda device: 2)
+    model.carrier.propagate = in_pairs
+    assert np.array_equal(restyle(model, frames), expected)
+
+
+@pytest.mark.parametrize(("interval", "count"), [(1, 4), (3, 9), (4, 10), (5, 12)])
+def test_each_key_frame_starts_from_its_own_guess(loaded, pan, interval, count):
+    model, frames = loaded(interval=interval, calibration=False), pan(count)
+    sure = np.ones((1, 1), np.float32)
+    model.builtin.propagate = lambda key, frames: (Rendered(255 - x, sure) for x in frames)
+    keys = [*range(interval - 1, count - 1, interval), count - 2]
+    assert np.array_equal(restyle(model, frames)[keys], 255 - np.array(frames[1:])[keys])
+
+
+def test_shortcuts_are_defaults_only_where_they_cost_nothing(loaded, pan):
+    usual, frame = PromptOptions(), pan(1)[0]
+    assert usual.reused_for(20, trained=False) == 2
+    assert usual.reused_for(20, trained=True) == usual.reused_for(10, trained=False) == 1
+    assert PromptOptions(fast=True).reused_for(20, trained=False) == 1
+    assert np.array_equal(loaded(reuse=3, guided=0.5).paint(frame), loaded().paint(frame))
 
 
 def test_a_batch_starts_from_the_last_frame_of_the_one_before(loaded, pan):
@@ -85,7 +139,7 @@ def test_a_trained_checkpoint_paints_with_its_base(loaded, trained, pan):
 
 
 def test_every_setting_shows_in_the_result(loaded, route, pan):
-    model, frames = loaded(steps=3, interval=2, fusion=0.5, guidance_scale=7.5, **route), pan(5)
+    model, frames = loaded(steps=4, interval=2, fusion=0.3, guidance_scale=7.5, **route), pan(5)
     defaults, before = model.options, restyle(model, frames)
     changes = {
         "prompt": "oil",
@@ -93,6 +147,8 @@ def test_every_setting_shows_in_the_result(loaded, route, pan):
         "source_prompt": "a fox",
         "guidance_scale": 1,
         "control_scale": 0,
+        "guided": 0.5,
+        "reuse": 2,
         "fusion": 0,
         "fusion_layers": "all",
         "calibration": False,
@@ -116,6 +172,8 @@ def test_every_setting_shows_in_the_result(loaded, route, pan):
         ({"strength": 0}, "strength must be above 0"),
         ({"strength": float("nan")}, "strength must be a number from 0 to 1"),
         ({"batch": 2.5}, "batch must be a whole number"),
+        ({"reuse": 0}, "reuse must be a whole number from 1"),
+        ({"between": "rife"}, "between must be builtin or flow"),
         ({"fast": True, "fusion": 0.5}, "fusion needs an inversion"),
         ({"fast": True, "negative_prompt": "dull"}, "negative_prompt has no effect"),
     ],

@@ -9,6 +9,7 @@ from warpaint.images import to_images, to_tensor
 from warpaint.models.stable.denoise import Context, Fusion, Steps, invert, redraw
 from warpaint.models.stable.hints import canny_hints
 from warpaint.models.stable.parts import ddim_table
+from warpaint.models.stable.reuse import Reuse
 from warpaint.models.stable.tuning import Compiler, tune
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -123,14 +124,42 @@ def test_each_pixel_is_redrawn_by_its_own_strength(parts, frame):
     assert kept == 0 < touched < redrawn / 4
 
 
+@pytest.mark.parametrize("inflated", [False, True])
+def test_a_reusing_step_is_exact_if_nothing_changed(parts, frame, wake, inflated):
+    if inflated:
+        wake(parts.net.inflate())
+    context, reuse = context_of(tune(parts), [frame] * 3), Reuse(3)
+    noisy, other = torch.randn(2, 3, 4, 8, 12)
+    whole = context.predict(noisy, 500, reuse)
+    assert torch.equal(whole, context.predict(noisy, 500))
+    torch.testing.assert_close(context.predict(noisy, 500, reuse), whole)
+    assert not torch.allclose(context.predict(other, 500, reuse), whole, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("shortcut", "batches"),
+    [
+        ({"reuse": 2}, [6, 6, 6]),
+        ({"guided": 0.5}, [6, 6, 6, 3, 3, 3]),
+        ({"reuse": 2, "guided": 0.5}, [6, 6, 3, 3]),
+    ],
+)
+def test_shortcuts_skip_whole_passes_and_guidance(parts, frame, shortcut, batches):
+    start, steps, seen = torch.randn(3, 4, 8, 12), Steps.plan(parts.scheduler, 6), []
+    parts.net.controlnet.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
+    context = context_of(parts, [frame] * 3)
+    redraw(context, start, torch.ones_like(start), steps, noise_like(start), **shortcut)
+    assert seen == batches
+
+
 def test_compiled_blocks_are_whole_graphs_with_the_same_result(parts, frame, wake):
     wake(parts.net.inflate()).choose_fusion_layers("decoder")
     context, start = context_of(tune(parts), [frame] * 3, ["fox"]), torch.randn(3, 4, 8, 12)
-    fusion = Fusion(context, -start, 1)
+    fusion = Fusion(context, -start, 0.3)
 
     def run():
-        steps = Steps.plan(parts.scheduler, 1)
-        return redraw(context, start, torch.ones_like(start), steps, noise_like(start), fusion)
+        steps, strength = Steps.plan(parts.scheduler, 3), torch.ones_like(start)
+        return redraw(context, start, strength, steps, noise_like(start), fusion, reuse=2)
 
     graphs, expected = [], run()
     compiler = Compiler(

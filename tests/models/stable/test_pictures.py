@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from warpaint.models.protocol import Keyframe, Rendered
-from warpaint.models.stable.between import blend, in_between, strength
+from warpaint.models.stable.between import Gap, blend, fill, in_between, strength
 from warpaint.models.stable.colour import Palette
 from warpaint.models.stable.conditions import flow_conditions, keep_only, measure_motion, warp_first
 from warpaint.models.stable.scaling import detail, lift, resize, working_size
+from warpaint.models.stable.warping import Warping
 from warpaint.motion.flow import dis_flow, warp
 
 
@@ -90,10 +91,11 @@ def test_working_sizes(shape, size):
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.integers(1, 8000), st.integers(1, 8000))
+@example(2, 57)  # the least: a single row of cells, where one and a half would fit
 def test_any_shape_costs_about_the_same(height, width):
     columns, rows = working_size(np.empty((height, width, 0)), 512, 64)
     assert columns % 64 == rows % 64 == 0
-    assert 0.5 <= columns * rows / 512**2 <= 1.15
+    assert 0.43 <= columns * rows / 512**2 <= 1.15
 
 
 def test_lifting_restores_detail_only_where_the_edit_kept_it():
@@ -124,6 +126,39 @@ def test_in_betweens_fade_by_distance_and_follow_what_is_tracked(loaded):
     assert [x.mean() for x in made] == [110, 121, 132]
     lost, tracked = (Rendered(source + 40 * x, np.full((1, 1), x, np.float32)) for x in (0, 1))
     assert blend(lost, tracked, 0.5, strength(source), (8, 8)).min() > 135
+
+
+@pytest.mark.parametrize("shape", [(64, 96), (400, 900)])
+def test_warping_moves_paint_with_the_source_and_doubts_what_enters(shape):
+    scene, grain = (texture(seed, (shape[0], shape[1] + 9), blur=2) for seed in (0, 1))
+    painted = 127 - scene // 2 + grain // 2
+    sources, truth = (
+        [x[:, i : i + shape[1]].copy() for i in (0, 3, 6, 9)] for x in (scene, painted)
+    )
+    *_, last = Warping().propagate(Keyframe(sources[0], truth[0]), sources[1:])
+    assert error(last.image[:, :-16], truth[-1][:, :-16]) < 1
+    assert last.confidence[:, :-16].mean() > 0.9 and last.confidence[:, -3:].max() == 0
+
+
+def test_warping_passes_a_change_of_light_through_the_edit():
+    source = texture(0, blur=2)
+    (result,) = Warping().propagate(Keyframe(source, 255 - source), [source + 20])
+    assert error(result.image, 235 - source) < 2
+
+
+def test_a_gap_takes_the_sources_fine_detail_as_its_key_frames_do(loaded):
+    source, sure = texture(0, (192, 192)), np.ones((1, 1), np.float32)
+    key = Keyframe(source, 255 - resize(source, (64, 64)))
+    middle, last = fill(loaded().builtin, Gap(key, [source], key, sure))
+    assert np.array_equal(middle.image, last.image) and error(last.image, 255 - source) < 3
+
+
+def test_a_users_finer_brushwork_fades_over_the_first_gap(loaded):
+    source, sure = np.full((192, 192, 3), 128, np.uint8), np.ones((1, 1), np.float32)
+    own, drawn = Keyframe(source, texture(0, (192, 192))), Keyframe(source, source[:24, :24])
+    results = fill(loaded().builtin, Gap(own, [source] * 3, drawn, sure))
+    shares = [sharpness(result.image) / sharpness(own.painted) for result in results]
+    assert shares == pytest.approx([0.75, 0.5, 0.25, 0], abs=0.05)
 
 
 def test_in_betweens_of_a_large_source_keep_the_models_coarser_strokes(loaded):

@@ -6,13 +6,16 @@ sharpness at every key frame, so the finest detail is brought back to the key fr
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
-from warpaint.models.stable.scaling import Size, detail
+from warpaint.models.stable import scaling
+from warpaint.models.stable.scaling import Size, detail, lift, size_of
 from warpaint.motion.fields import mean, resize
 
 UNTRACKED = 0.05  # the weight of guessed paint, beside 1 for tracked paint
@@ -22,16 +25,39 @@ FLAT = 0.1  # a strength of detail that is only rounding
 CELL = 8  # pixels to a side of the cells in which detail is measured
 
 
+class Gap(NamedTuple):
+    """The source from one key frame to the next, and their edits at the size they were drawn at."""
+
+    before: Keyframe
+    frames: list[Image]
+    after: Keyframe
+    confidence: Field
+    bookmark: Bookmark | None = None
+
+
+def fill(carrier: Model, gap: Gap) -> list[Rendered]:
+    """The frames up to the later key frame, all enlarged to the source's size in the same way."""
+    last = Rendered(lift(gap.after.painted, gap.after.source), gap.confidence, gap.bookmark)
+    if not gap.frames:
+        return [last]
+    # A user's keyframe is at full size, so that its finest brushwork fades and does not vanish.
+    size = min(size_of(gap.before.painted), size_of(gap.before.source), key=math.prod)
+    sources = gap.before.source, *gap.frames, gap.after.source
+    first, *frames, final = (scaling.resize(source, size) for source in sources)
+    before = Keyframe(first, lift(gap.before.painted, first))
+    after = Keyframe(final, lift(gap.after.painted, final))
+    images = in_between(carrier, before, after, frames, size_of(gap.after.painted))
+    return [*(Rendered(image, gap.confidence) for image in map(lift, images, gap.frames)), last]
+
+
 def in_between(
-    builtin: Model, before: Keyframe, after: Keyframe, frames: Sequence[Image], drawn_at: Size
+    carrier: Model, before: Keyframe, after: Keyframe, frames: Sequence[Image], drawn_at: Size
 ) -> Iterator[Image]:
     """`drawn_at` is the size at which the key frames were drawn, where their finest strokes are."""
-    if not frames:
-        return
     shape = min(drawn_at[::-1], before.source.shape[:2], key=math.prod)
     first, last = (strength(resize(key.painted, shape)) for key in (before, after))
-    backwards = [*builtin.propagate(after, frames[::-1])][::-1]
-    sides = zip(builtin.propagate(before, frames), backwards, strict=True)
+    backwards = [*carrier.propagate(after, frames[::-1])][::-1]
+    sides = zip(carrier.propagate(before, frames), backwards, strict=True)
     for index, (early, late) in enumerate(sides, 1):
         progress = index / (len(frames) + 1)
         yield blend(early, late, progress, first + progress * (last - first), shape)

@@ -1,7 +1,9 @@
 """One batch of key frames, from latents to latents: inversion, fusion, guidance and sampling."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import NamedTuple
 
 import torch
@@ -12,6 +14,7 @@ from warpaint.diffusion.samplers import consistency, ddim, ddim_inversion
 from warpaint.diffusion.schedules import Estimate, Prediction, add_noise, estimate
 from warpaint.errors import WarpaintError
 from warpaint.models.stable.network import VideoNet
+from warpaint.models.stable.reuse import Reuse
 
 # The inputs of a step's fusing layers: half the size of the keys and values that come from them.
 Recorded = list[Tensor]
@@ -53,9 +56,12 @@ class Context(NamedTuple):
     conditions: Tensor | None
     control_scale: float
     guidance: float = 1.0
+    unwanted: Event | None = None  # set by another thread, it ends the sampling within a step
 
-    def predict(self, noisy: Tensor, timestep: int) -> Tensor:
+    def predict(self, noisy: Tensor, timestep: int, reuse: Reuse | None = None) -> Tensor:
         """Guided, in float32. `noisy` is (frames, channels, height, width)."""
+        if self.unwanted and self.unwanted.is_set():
+            raise CancelledError
         predicted = self.net.predict(
             noisy[None].to(self.text),
             torch.full((1,), timestep, device=noisy.device),
@@ -63,6 +69,7 @@ class Context(NamedTuple):
             self.embedded_hint[None],
             None if self.conditions is None else self.conditions[None].to(self.text),
             self.control_scale,
+            reuse,
         ).float()
         return torch.lerp(predicted[0], predicted[-1], self.guidance)
 
@@ -107,10 +114,15 @@ def redraw(
     steps: Steps,
     fresh_noise: Callable[[], Tensor],
     fusion: Fusion | None = None,
+    *,
+    reuse: int = 1,
+    guided: float = 1.0,
 ) -> Tensor:
     """Image to image, with a strength for each latent pixel, from 0 (kept) to 1 (drawn anew).
 
     A pixel is held to the noised start until only as many steps remain as its strength asks for.
+    One whole pass serves `reuse` steps, unless they are fused. `guided` is a share of the steps,
+    from the first.
     """
     taken = steps.taken(strength)
     if (count := int(taken.max())) == 0:
@@ -118,14 +130,16 @@ def redraw(
     steps, noise, recorded = steps.last(count), fresh_noise(), dict[int, Recorded]()
     if fusion and (fused := round(fusion.share * count)):
         _, recorded = invert(fusion.context, fusion.latents, steps, fused)
+    features = Reuse(reuse) if reuse > 1 else None
 
     def denoise(noisy: Tensor, step: int) -> Estimate:
         signal, timestep = steps.signals[step], steps.timesteps[step]
         noisy = torch.where(taken <= count - step, add_noise(start, noise, signal), noisy)
+        now = context if step < round(guided * count) else context._replace(text=context.text[-1:])
         if step in recorded:
-            predicted = context.predict_fused(noisy, timestep, recorded.pop(step))
+            predicted = now.predict_fused(noisy, timestep, recorded.pop(step))
         else:
-            predicted = context.predict(noisy, timestep)
+            predicted = now.predict(noisy, timestep, features)
         return estimate(predicted, noisy, signal, steps.prediction)
 
     if steps.fast:

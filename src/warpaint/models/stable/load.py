@@ -7,7 +7,9 @@ import torch
 from warpaint.devices import fast_dtype
 from warpaint.errors import WarpaintError, needs_extra
 from warpaint.models.protocol import Model
-from warpaint.models.stable.options import PromptOptions
+from warpaint.models.stable.memory import fitting_in_memory
+from warpaint.models.stable.options import FAST_STEPS, STEPS, PromptOptions
+from warpaint.models.stable.warping import Warping
 from warpaint.motion.flow import dis_flow, raft_flow
 
 with needs_extra("stable"):
@@ -15,11 +17,9 @@ with needs_extra("stable"):
 
     from warpaint.models.stable.denoise import Steps
     from warpaint.models.stable.hints import DepthHints, Hints, canny_hints
-    from warpaint.models.stable.model import StableModel, fitting_in_memory
+    from warpaint.models.stable.model import StableModel
     from warpaint.models.stable.tuning import Compiler, tune
     from warpaint.models.stable.weights import Weights
-
-STEPS, FAST_STEPS = 20, 4
 
 
 def load(
@@ -51,11 +51,13 @@ def load(
             depth = weights.control == "depth"
             hints = DepthHints(options.depth_model, device) if depth else canny_hints
         parts = tune(weights.load(dtype).to(device))
+    between = options.between or ("flow" if options.fast else "builtin")
     return StableModel(
         options=options,
         parts=parts,
         base=cache(lambda: tune(weights.load(dtype, stock=True))),
         builtin=builtin,
+        carrier=Warping() if between == "flow" else builtin,
         hints=hints,
         flow=flow,
         steps=steps,

@@ -2,46 +2,32 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, pairwise
+from threading import Event
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from warpaint.bookmarks import Bookmark
-from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, to_images, to_tensor
 from warpaint.models.protocol import Keyframe, Model, Rendered
-from warpaint.models.stable.between import in_between
+from warpaint.models.stable.between import Gap, fill
 from warpaint.models.stable.colour import Palette
 from warpaint.models.stable.denoise import Context, Fusion, Steps, redraw
 from warpaint.models.stable.hints import Hints
+from warpaint.models.stable.memory import fitting_in_memory, out_of_memory
 from warpaint.models.stable.options import PromptOptions
+from warpaint.models.stable.overlap import Queue, meanwhile, side_by_side
 from warpaint.models.stable.parts import Parts
-from warpaint.models.stable.routes import Start, paper_route, stock_route
+from warpaint.models.stable.routes import Start, followed, guess, paper_route, stock_route
 from warpaint.models.stable.scaling import Size, lift, resize, working_size
 from warpaint.models.stable.tuning import Compiler
 from warpaint.motion.flow import Flow
-
-
-def _out_of_memory(error: RuntimeError) -> bool:
-    """MPS has no class of its own for it."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
-
-
-@contextmanager
-def fitting_in_memory() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not _out_of_memory(error):
-            raise
-        raise WarpaintError(
-            "the model does not fit in the GPU's memory: lower --size, or use the CPU"
-        ) from error
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,6 +38,7 @@ class StableModel:
     parts: Parts
     base: Callable[[], Parts]  # the stock weights that a trained checkpoint grew from
     builtin: Model
+    carrier: Model  # of paint, from the key frames to those between
     hints: Hints
     flow: Flow
     steps: int
@@ -60,17 +47,19 @@ class StableModel:
 
     def __post_init__(self) -> None:
         self.unet, self.controlnet = self.parts.net.unet, self.parts.net.controlnet
+        self.queue = Queue(self.unet.device)
 
     def paint(self, frame: Image) -> Image:
         """The prompt's edit of one frame. A trained network needs one, so its base makes it."""
         parts = self.base() if self.parts.net.inflated else self.parts
+        exactly = replace(self.options, fusion=0, reuse=1, guided=1)
         source = resize(frame, self._working_size(frame))[None]
-        with fitting_in_memory():
+        with fitting_in_memory(), self.queue.used():
             latents = parts.to(self.unet.device).encode(to_tensor(source))
             strength = torch.full_like(latents, self.options.strength)
             start = Start(latents, strength, np.zeros(1, np.float32))
             with self.compiler.running(graphs=False):
-                latents = self._draw(parts, source, start, self._generator(), fusion=0)
+                latents = self._draw(parts, source, start, self._generator(), exactly)
             painted = to_images(parts.decode(latents))[0]
         if parts is not self.parts:
             parts.to(torch.device("cpu"))
@@ -79,92 +68,115 @@ class StableModel:
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Rendered]:
-        """Batch by batch, each anchored on the last frame of the one before, and bookmarked."""
-        size, interval = self._working_size(keyframe.source), self.options.interval
-        anchor = Keyframe(*(resize(image, size) for image in keyframe))
+        """While one batch of key frames is drawn, the gaps of the one before are filled."""
+        unwanted, device = Event(), self.unet.device
+        batches = meanwhile(self._batches(keyframe, frames, bookmark, unwanted), device)
+        try:
+            for gaps in batches:
+                filled = side_by_side(partial(fill, self.carrier), gaps, device)
+                with fitting_in_memory(), closing(filled):
+                    yield from chain.from_iterable(filled)
+        finally:
+            unwanted.set()
+            batches.close()
+
+    def _batches(
+        self, key: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None, unwanted: Event
+    ) -> Generator[list[Gap], None, None]:
+        """Each is anchored on the last frame of the one before, and bookmarked."""
+        size, interval = self._working_size(key.source), self.options.interval
+        anchor = Keyframe(*(resize(image, size) for image in key))
         palette, generator, trust = Palette(anchor), self._generator(), 1.0
         if bookmark:
-            source, painted = bookmark["source"], bookmark["painted"]
-            anchor = Keyframe(resize(source, size), painted)
-            keyframe, trust = Keyframe(source, lift(painted, source)), float(bookmark["trust"])
+            key, trust = Keyframe(bookmark["source"], bookmark["painted"]), float(bookmark["trust"])
+            anchor = Keyframe(resize(key.source, size), key.painted)
             generator.set_state(torch.tensor(bookmark["generator"]))
             self.options = replace(self.options, batch=int(bookmark["batch"]))
         remaining = iter(frames)
         while chunk := [*islice(remaining, interval * (self.options.batch - 1))]:
             keys = [*range(interval - 1, len(chunk) - 1, interval), len(chunk) - 1]
-            small = [resize(frame, size) for frame in chunk]
-            if (drawn := self._if_they_fit(anchor, small, keys, generator)) is None:
+            small = {index: resize(chunk[index], size) for index in followed(keys)}
+            draw = partial(self._key_frames, anchor, small, keys, generator, unwanted)
+            if (drawn := self._if_they_fit(draw, len(keys), generator)) is None:
                 remaining = chain(chunk, remaining)
                 continue
-            images, tracked = drawn
-            for index, (last, key) in enumerate(pairwise([-1, *keys])):
-                painted, confidence = images[index], trust * tracked[index]
+            gaps = []
+            for (last, index), painted, tracked in zip(pairwise([-1, *keys]), *drawn, strict=True):
                 if self.options.calibration:
-                    painted = palette.calibrate(painted, small[key])
-                before, keyframe = keyframe, Keyframe(chunk[key], lift(painted, chunk[key]))
-                skipped = chunk[last + 1 : key]
-                for between in in_between(self.builtin, before, keyframe, skipped, size):
-                    yield Rendered(between, confidence)
-                if key != keys[-1]:
-                    yield Rendered(keyframe.painted, confidence)
-            anchor, trust = Keyframe(small[-1], painted), float(confidence.mean())
+                    painted = palette.calibrate(painted, small[index])
+                before, key = key, Keyframe(chunk[index], painted)
+                gaps.append(Gap(before, chunk[last + 1 : index], key, trust * tracked))
+            anchor = Keyframe(small[keys[-1]], key.painted)
+            trust = float(gaps[-1].confidence.mean())
             state = {"trust": np.array(trust), "generator": generator.get_state().numpy()}
             state["batch"] = np.array(self.options.batch)
-            bookmark = {"source": keyframe.source, "painted": painted, **state}
-            yield Rendered(keyframe.painted, confidence, bookmark)
+            yield [*gaps[:-1], gaps[-1]._replace(bookmark=key._asdict() | state)]
 
     def _if_they_fit(
-        self, anchor: Keyframe, frames: list[Image], keys: list[int], generator: torch.Generator
+        self, draw: Callable[[], tuple[Image, Field]], count: int, generator: torch.Generator
     ) -> tuple[Image, Field] | None:
         """The key frames; or, out of memory, nothing, and batches half as large from now on."""
         state = generator.get_state()
         with fitting_in_memory():
             try:
-                return self._key_frames(anchor, frames, keys, generator)
+                return draw()
             except RuntimeError as error:
-                if not _out_of_memory(error) or len(keys) == 1:
+                if not out_of_memory(error) or count == 1:
                     raise
         generator.set_state(state)
-        self.options = replace(self.options, batch=1 + len(keys) // 2)
+        self.options = replace(self.options, batch=1 + count // 2)
         logging.getLogger("warpaint").warning(
             "out of GPU memory; going on with --batch %d", self.options.batch
         )
         return None
 
     def _key_frames(
-        self, anchor: Keyframe, frames: list[Image], keys: list[int], generator: torch.Generator
+        self,
+        anchor: Keyframe,
+        frames: dict[int, Image],
+        keys: list[int],
+        generator: torch.Generator,
+        unwanted: Event,
     ) -> tuple[Image, Field]:
         """Draw the `keys` among the frames that follow an anchor, all at the working size."""
         parts, options = self.parts, self.options
         sources = np.stack([anchor.source, *(frames[key] for key in keys)])
-        if parts.net.inflated:
-            start = paper_route(parts, options, self.flow, anchor.painted, sources)
-        else:
-            start = stock_route(parts, options, self.builtin, anchor, frames, keys)
-        began = time.perf_counter()
-        with self.compiler.running(graphs=len(sources) == options.batch):
-            latents = self._draw(parts, sources, start, generator, options.fusion)
-        images = to_images(parts.decode(latents[1:]) + start.restored)
-        self.compiler.record(len(frames), time.perf_counter() - began)
+        guesses = None if parts.net.inflated else guess(self.builtin, anchor, frames, keys)
+        with self.queue.used():
+            if guesses:
+                start = stock_route(parts, options, guesses)
+            else:
+                start = paper_route(parts, options, self.flow, anchor.painted, sources)
+            began = time.perf_counter()
+            with self.compiler.running(graphs=len(sources) == options.batch):
+                latents = self._draw(parts, sources, start, generator, options, unwanted)
+            images = to_images(start.restore(parts.decode(latents[1:])))
+        self.compiler.record(keys[-1] + 1, time.perf_counter() - began)
         return images, start.tracked[1:]
 
     @torch.no_grad()
     def _draw(
-        self, parts: Parts, sources: Image, start: Start, generator: torch.Generator, fusion: float
+        self,
+        parts: Parts,
+        sources: Image,
+        start: Start,
+        generator: torch.Generator,
+        options: PromptOptions,
+        unwanted: Event | None = None,
     ) -> Tensor:
-        options, net = self.options, parts.net
+        net = parts.net
         prompts = [options.negative_prompt, options.prompt or ""]
         guidance = options.guidance(trained=net.inflated)
         text = parts.embed(prompts if guidance > 1 else prompts[1:])
         hint = net.embed_hint(self.hints(sources)[None].to(text))[0]
         scale = options.control_weight(trained=net.inflated)
-        context = Context(net, text, hint, start.conditions, scale, guidance)
+        context = Context(net, text, hint, start.conditions, scale, guidance, unwanted)
         source = None
-        if fusion:
+        if options.fusion:
             net.choose_fusion_layers(options.fusion_layers)
             text = parts.embed([options.source_prompt])
-            seen = Context(net, text, hint, start.source_conditions(), scale)
-            source = Fusion(seen, parts.encode(to_tensor(sources)), fusion)
+            seen = Context(net, text, hint, start.source_conditions(), scale, 1.0, unwanted)
+            source = Fusion(seen, parts.encode(to_tensor(sources)), options.fusion)
         # Stock weights flicker less if all frames share their noise; trained ones never saw that.
         shape = (start.latents if net.inflated else start.latents[:1]).shape
 
@@ -172,7 +184,9 @@ class StableModel:
             return torch.randn(shape, generator=generator).to(start.latents)
 
         steps = Steps.plan(parts.scheduler, self.steps, fast=options.fast)
-        return redraw(context, start.latents, start.strength, steps, noise, source)
+        reuse = options.reused_for(self.steps, trained=net.inflated)
+        given = context, start.latents, start.strength, steps, noise, source
+        return redraw(*given, reuse=reuse, guided=options.guided)
 
     def _working_size(self, frame: Image) -> Size:
         side = self.options.size or self.parts.native_size

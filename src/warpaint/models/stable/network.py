@@ -1,5 +1,6 @@
 """Inflation: diffusers' image U-Net and ControlNet, made into one network for clips."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from warpaint.models.stable.layers import (
     zeroed,
 )
 from warpaint.models.stable.options import FusionLayers
+from warpaint.models.stable.reuse import Reuse
 
 LORA_TARGETS = ["to_q", "to_k", "to_v", "to_out.0", "ff.net.0.proj", "ff.net.2"]
 
@@ -119,6 +121,7 @@ class VideoNet(nn.Module):
         embedded_hint: Tensor,
         conditions: Tensor | None = None,
         control_scale: float = 1.0,
+        reuse: Reuse | None = None,
     ) -> Tensor:
         """As `forward`. Given several texts for each clip, it predicts the clips for each."""
         clips, frames = noisy.shape[:2]
@@ -129,16 +132,19 @@ class VideoNet(nn.Module):
             repeat(x.flatten(0, 1), copies)
             for x in (inputs, timestep.view(-1, 1).expand(clips, frames), embedded_hint)
         )
+        if reuse and reuse.serves(inputs):
+            return reuse.predict(self.unet, inputs, timestep, text).unflatten(0, (-1, frames))
         skips, middle = self.controlnet(
             inputs, timestep, text, embedded_hint, control_scale, return_dict=False
         )
-        predicted = self.unet(
-            inputs,
-            timestep,
-            text,
-            down_block_additional_residuals=skips,
-            mid_block_additional_residual=middle,
-        )
+        with reuse.recording(self.unet, skips[0]) if reuse else nullcontext():
+            predicted = self.unet(
+                inputs,
+                timestep,
+                text,
+                down_block_additional_residuals=skips,
+                mid_block_additional_residual=middle,
+            )
         return predicted.sample.unflatten(0, (-1, frames))
 
     def _fusing(self) -> list[Any]:

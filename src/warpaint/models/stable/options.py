@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from warpaint.errors import WarpaintError
 
+Between = Literal["builtin", "flow"]
 Control = Literal["canny", "depth"]
 Condition = Literal["warped", "mask", "first"]
 FlowMethod = Literal["dis", "raft"]
@@ -18,17 +19,24 @@ CONTROLNETS = {
 }
 DEPTH_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
 LCM_LORA = "latent-consistency/lcm-lora-sdv1-5"
+STEPS, FAST_STEPS = 20, 4
 
-_CHOICES = {"control": Control, "flow": FlowMethod, "fusion_layers": FusionLayers}
+_CHOICES = {
+    "between": Between,
+    "control": Control,
+    "flow": FlowMethod,
+    "fusion_layers": FusionLayers,
+}
 _RANGES = {
     "strength": (0, 1),
     "tracked_strength": (0, 1),
     "fusion": (0, 1),
     "guidance_scale": (1, 50),
+    "guided": (0, 1),
     "control_scale": (0, 2),
     "lora_scale": (-4, 4),
 }
-_COUNTS = {"interval": (1, 16), "batch": (2, 64), "size": (16, 2048)}
+_COUNTS = {"interval": (1, 16), "batch": (2, 64), "size": (16, 2048), "reuse": (1, 10)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,12 +73,21 @@ class PromptOptions:
     guidance_scale: float | None = None
     """How firmly the prompt is followed. By default 7.5; 1 with --fast, and for a trained
     checkpoint after the first frame."""
+    guided: float = 1.0
+    """After the first frame, the share of the steps, from the first, that take guidance. The
+    others cost half."""
+    reuse: int | None = None
+    """After the first frame, the steps that one whole pass of the networks serves; 1 is exact.
+    By default 2 for stock weights at 20 steps or more, and otherwise 1."""
     fast: bool = False
-    """Take 4 unguided steps with the LCM LoRA instead of 20 guided ones."""
+    """Take 4 unguided steps with the LCM LoRA instead of 20 guided ones, and --between flow."""
     size: int | None = None
     """The model works on about this many pixels squared. By default its own size, such as 512."""
     interval: int = 4
     """Stable Diffusion draws one frame in this many; the others follow the source's motion."""
+    between: Between | None = None
+    """What carries paint to those others: the built-in model or, by default with --fast, flow
+    alone, which is much quicker and rougher at moving outlines."""
     batch: int = 16
     """Key frames drawn together, the first of them known. Fewer need less memory."""
     flow: FlowMethod = "dis"
@@ -108,6 +125,10 @@ class PromptOptions:
     def guidance(self, *, trained: bool) -> float:
         """A trained network is shown the look, and guidance only pushes it away from that."""
         return self.guidance_scale or (1.0 if self.fast or trained else 7.5)
+
+    def reused_for(self, steps: int, *, trained: bool) -> int:
+        """Fewer steps lie too far apart, and a trained network redraws every pixel."""
+        return self.reuse or (1 if self.fast or trained or steps < STEPS else 2)
 
     def control_weight(self, *, trained: bool) -> float:
         return (1.0 if trained else 0.8) if self.control_scale is None else self.control_scale

@@ -1,6 +1,6 @@
 """The two ways to start a batch of key frames from its anchor: the first frame, already painted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpaint.images import Field, Image, to_tensor
-from warpaint.models.protocol import Keyframe, Model
+from warpaint.models.protocol import Keyframe, Model, Rendered
 from warpaint.models.stable.conditions import flow_conditions, keep_only, measure_motion, warp_first
 from warpaint.models.stable.options import PromptOptions
 from warpaint.models.stable.parts import Parts
@@ -27,7 +27,7 @@ class Start(NamedTuple):
     tracked: Field  # 1 where the anchor's paint reaches
     conditions: Tensor | None = None
     source_conditions: Callable[[], Tensor | None] = lambda: None  # for the inversion, if any
-    restored: Tensor | float = 0.0  # added to the pixels of the frames after the anchor
+    restore: Callable[[Tensor], Tensor] = lambda decoded: decoded  # the frames after the anchor
 
 
 def paper_route(
@@ -53,20 +53,25 @@ def paper_route(
     )
 
 
-def stock_route(
-    parts: Parts,
-    options: PromptOptions,
-    builtin: Model,
-    anchor: Keyframe,
-    frames: Sequence[Image],
-    keys: Sequence[int],
-) -> Start:
+def followed(keys: Sequence[int]) -> list[int]:
+    """The frames to track by. Every second one is enough; every fourth can lose fast motion."""
+    return sorted({*keys, *range(1, keys[-1], 2)})
+
+
+def guess(
+    builtin: Model, anchor: Keyframe, frames: Mapping[int, Image], keys: Collection[int]
+) -> list[Rendered]:
+    """The anchor, and the built-in model's version of each of the `keys` among the frames."""
+    results = builtin.propagate(anchor, [*frames.values()])
+    chosen = (result for index, result in zip(frames, results, strict=True) if index in keys)
+    return [Rendered(anchor.painted, np.ones((1, 1), np.float32)), *chosen]
+
+
+def stock_route(parts: Parts, options: PromptOptions, guesses: Sequence[Rendered]) -> Start:
     """From the built-in model's frames, noised most where it lost track of the paint."""
-    guesses = [guess for i, guess in enumerate(builtin.propagate(anchor, frames)) if i in keys]
-    pixels = to_tensor(np.stack([anchor.painted, *(guess.image for guess in guesses)]))
+    pixels = to_tensor(np.stack([frame.image for frame in guesses]), parts.vae.device)
     latents = parts.encode(pixels)
-    confidences = [np.ones((1, 1), np.float32), *(guess.confidence for guess in guesses)]
-    tracked = np.stack([resize(confidence, latents.shape[2:]) for confidence in confidences])
+    tracked = np.stack([resize(frame.confidence, latents.shape[2:]) for frame in guesses])
     trust = (torch.from_numpy(tracked)[:, None].to(latents) / SURE).clamp_max(1)
     most, least = options.strength, min(options.strength, options.tracked_strength)
     strength = most - (most - least) * trust
@@ -74,6 +79,11 @@ def stock_route(
     if least == most:
         return Start(latents, strength, tracked)
     # What the VAE loses would flicker, and add up from batch to batch. Tracked paint gets it back.
-    lost = pixels[1:].to(latents) - parts.decode(latents[1:])
-    kept = F.interpolate(1 - strength[1:] / most, lost.shape[2:], mode="bilinear")
-    return Start(latents, strength, tracked, restored=kept * lost)
+    kept = F.interpolate(1 - strength[1:] / most, pixels.shape[2:], mode="bilinear")
+
+    def restore(decoded: Tensor) -> Tensor:
+        # If tracked paint was not redrawn, `decoded` shows the loss, and saves decoding twice.
+        lossy = decoded if least == 0 else parts.decode(latents[1:])
+        return decoded + kept * (pixels[1:] - lossy)
+
+    return Start(latents, strength, tracked, restore=restore)

@@ -55,5 +55,6 @@ def lift(painted: Image, source: Image) -> Image:
     agreement = cv2.GaussianBlur(drawn * seen[..., None], (0, 0), 3.0)
     gain = agreement / (cv2.GaussianBlur(seen * seen, (0, 0), 3.0)[..., None] + FAINT)
     unseen = grey - resize(coarse, size_of(source))
-    carried = fields.resize(gain.clip(-MOST_GAIN, MOST_GAIN), source.shape) * unseen[..., None]
+    carried = fields.resize(gain.clip(-MOST_GAIN, MOST_GAIN), source.shape)
+    carried *= cv2.cvtColor(unseen, cv2.COLOR_GRAY2RGB)  # NumPy is slow to broadcast over three
     return cv2.add(enlarged, carried, dtype=cv2.CV_8U)

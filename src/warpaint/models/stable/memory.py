@@ -1,0 +1,25 @@
+"""Running out of a GPU's memory, as one line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from warpaint.errors import WarpaintError
+
+
+def out_of_memory(error: RuntimeError) -> bool:
+    """MPS has no class of its own for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+@contextmanager
+def fitting_in_memory(
+    what: str = "the model", advice: str = "lower --size, or use the CPU"
+) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not out_of_memory(error):
+            raise
+        raise WarpaintError(f"{what} does not fit in the GPU's memory: {advice}") from error
