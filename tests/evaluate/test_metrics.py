@@ -10,8 +10,9 @@ from warpaint.evaluate import metrics
 from warpaint.evaluate.memory import PeakMemory
 
 
-def test_pictures_score_as_in_scikit_image():
-    a = np.random.default_rng(0).integers(0, 256, (23, 31, 3), dtype=np.uint8)
+@pytest.mark.parametrize("height", [11, 23, 74, 75, 150])
+def test_pictures_score_as_in_scikit_image(height):
+    a = np.random.default_rng(0).integers(0, 256, (height, 31, 3), dtype=np.uint8)
     b = a // 2 + np.roll(a, 1, 0) // 3
     wang = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
     assert metrics.ssim(a, b) == pytest.approx(structural_similarity(a, b, **wang))

@@ -1,18 +1,35 @@
 """The command line: thin fronts over the Python API, which import it only when they run."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 from cyclopts import App
+from cyclopts.help import DefaultFormatter, HelpPanel
 
 from warpaint.cli import films, restyle, score, web
 from warpaint.errors import WarpaintError
+
+
+class _Reflowed(DefaultFormatter):
+    """Plain help without the docstrings' line breaks. As Markdown it would take a third longer."""
+
+    def __call__(self, console: Any, options: Any, panel: HelpPanel) -> None:
+        for entry in panel.entries:
+            text = cast(Any, entry.description).primary_renderable
+            text.plain = " ".join(text.plain.split())
+        super().__call__(console, options, panel)
+
 
 app = App(
     name="warpaint",
     help="Paint one frame, or describe it, and get the whole video in that look.",
     help_epilogue="Start with: warpaint demo -o demo.mp4",
+    help_format="plaintext",
+    help_formatter=_Reflowed(),
     result_action="return_none",
 )
 COMMANDS: list[Callable[..., None]] = [
@@ -35,6 +52,10 @@ for name, summary in {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        # Full collections go through all of torch's objects: half a second, in imports and at exit.
+        gc.set_threshold(*gc.get_threshold()[:2], 100)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

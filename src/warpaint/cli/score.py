@@ -57,12 +57,7 @@ def score(
     overwrite
         Replace a report that exists.
     """
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from warpaint.evaluate import score_page
-    from warpaint.evaluate.report import readable
 
     with progress_bar("Scoring") as progress:
         data = warpaint.score(
@@ -80,13 +75,7 @@ def score(
             overwrite=overwrite,
             progress=progress,
         )
-    summary = score_page.results(data["scores"])
-    first, *others = summary.columns
-    numbers = (Column(name, justify="right", overflow="fold") for name in others)
-    table = Table(first, *numbers, box=box.SIMPLE_HEAD)
-    for row in summary.rows:
-        table.add_row(*map(readable, row))
-    Console(markup=False, emoji=False).print(table)
+    score_page.results(data["scores"]).show()
     for note in data["notes"]:
         print(note)
     if output:

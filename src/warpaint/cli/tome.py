@@ -50,11 +50,6 @@ def study(
         device: Where to run.
         overwrite: Replace a finished report. Pictures that still apply are reused.
     """
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    from warpaint.evaluate.report import readable
     from warpaint.evaluate.study import study
     from warpaint.evaluate.study_page import results, verdicts
 
@@ -75,11 +70,7 @@ def study(
         overwrite=overwrite,
         progress=True,
     )
-    summary = results(data)
-    table = Table(*summary.columns, box=box.SIMPLE_HEAD, padding=0)
-    for row in summary.rows:
-        table.add_row(*map(readable, row))
-    Console().print(table)
+    results(data).show()
     print(*verdicts(data), f"Wrote {output / 'report.html'}", sep="\n")
     if not data["repeatable"]:
         raise WarpaintError(f"{model}: is not repeatable on this device, so the control failed")

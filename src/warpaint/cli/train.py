@@ -80,8 +80,9 @@ def builtin(
 ) -> None:
     """Train the built-in model on procedural scenes. Run it again to resume.
 
-    Example: `warpaint train builtin -o run/`, then `warpaint restyle --weights
-    run/weights.safetensors ...`
+    Example: `warpaint train builtin -o run/`
+
+    Then: `warpaint restyle --weights run/weights.safetensors ...`
 
     Args:
         output: Folder for the weights, the checkpoint and the scenes.

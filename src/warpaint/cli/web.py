@@ -2,7 +2,6 @@
 
 import signal
 import time
-import webbrowser
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -58,6 +57,8 @@ def web(
     fast
         Take 4 unguided steps for prompts, instead of 20 guided ones.
     """
+    import webbrowser
+
     from warpaint.web.server import serve
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed too

@@ -17,6 +17,28 @@ CLIP = "openai/clip-vit-base-patch32"
 T = TypeVar("T")
 
 
+class Features:
+    """A pretrained image model's pooled features."""
+
+    def __init__(self, model: str, device: torch.device) -> None:
+        from transformers import AutoImageProcessor, AutoModel
+
+        from warpaint.models.stable.sources import Source, blaming
+
+        source = Source.find(model)
+        source.config("preprocessor_config.json")
+        with blaming(model):
+            self.prepare = AutoImageProcessor.from_pretrained(source.folder)
+        self.network = source.load(AutoModel, "", torch.float32).to(device)
+        self.network = getattr(self.network, "vision_model", self.network)
+        self.device = device
+
+    @torch.no_grad()
+    def __call__(self, image: Image) -> np.ndarray:
+        pixels = self.prepare(PIL.Image.fromarray(image), return_tensors="pt").pixel_values
+        return self.network(pixels.to(self.device)).pooler_output.flatten().cpu().numpy()
+
+
 class Clip:
     """Embeds pictures and text in one space."""
 
@@ -54,7 +76,7 @@ class Clip:
 
 
 class Judges(NamedTuple):
-    features: Callable[[Image], np.ndarray] | None
+    features: Features | None
     clip: Clip | None
     names: dict[str, str]  # of those that were loaded
     notes: list[str]  # on those that were not
@@ -83,17 +105,11 @@ def load_judges(features: str | None, clip: str | None, device: torch.device) ->
         return judge
 
     return Judges(
-        load("features", features, FEATURES, _features),
+        load("features", features, FEATURES, Features),
         load("clip", clip, CLIP, Clip),
         names,
         notes,
     )
-
-
-def _features(model: str, device: torch.device) -> Callable[[Image], np.ndarray]:
-    from warpaint.evaluate.sampling import Features
-
-    return Features(model, device)
 
 
 def cosine(a: np.ndarray, b: np.ndarray) -> float:

@@ -85,9 +85,10 @@ class _Follower:
         """There is no `motion` into a shot's first frame. The `source` has seen its frame first."""
         picture, last = unit(image), self.last
         vectors = {name: embed(image) for name, embed in self.networks.items() if embed}
-        self.last = {"picture": picture, **vectors}
+        colours = cv2.cvtColor(picture, cv2.COLOR_RGB2Lab)
+        self.last = {"picture": picture, "colours": colours, **vectors}
         if motion:
-            self.colour += colour_step(motion, last["picture"], picture)
+            self.colour += colour_step(motion, last["colours"], colours)
         else:
             self.colour[:] = 0
         scores = {

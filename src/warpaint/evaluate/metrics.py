@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from warpaint.images import Image
 
+MARGIN = 5  # pixels that SSIM's window reaches
+BAND = 64  # rows at a time, since a whole picture's arrays would leave the cache
+
 
 def mse(a: Image, b: Image) -> float:
-    return float(np.square(a.astype(np.float64) - b).mean())
+    return round(cv2.norm(a, b, cv2.NORM_L2SQR)) / a.size  # a whole number, but for rounding
 
 
 def psnr(a: Image, b: Image) -> float:
@@ -21,16 +24,20 @@ def psnr(a: Image, b: Image) -> float:
 
 def ssim(a: Image, b: Image) -> float:
     """Wang et al. (2004): an 11x11 Gaussian window, averaged over the interior and the channels."""
+    bands = (slice(top, top + BAND + 2 * MARGIN) for top in range(0, len(a) - 2 * MARGIN, BAND))
+    total = sum(_similarity(a[band] / 255, b[band] / 255).sum() for band in bands)
+    return float(total / a[MARGIN:-MARGIN, MARGIN:-MARGIN].size)
 
+
+def _similarity(x: NDArray, y: NDArray) -> NDArray:
     def mean(values: NDArray) -> NDArray:
-        return cv2.GaussianBlur(values, (11, 11), 1.5)[5:-5, 5:-5]
+        return cv2.GaussianBlur(values, (11, 11), 1.5)[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
-    x, y = a / 255, b / 255
     mean_x, mean_y = mean(x), mean(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
     structure = (2 * (mean(x * y) - product) + 0.03**2) / (mean(x * x + y * y) - squares + 0.03**2)
-    return float((brightness * structure).mean())
+    return brightness * structure
 
 
 def frechet(a: NDArray, b: NDArray) -> float:

@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import PIL.Image
+import rich.box
+import rich.console
+import rich.table
 
 from warpaint.errors import WarpaintError, needs_extra
 from warpaint.staging import staged
@@ -62,6 +65,15 @@ class Table:
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
+
+    def show(self) -> None:
+        """Print it. Names stay text, and one that is too long folds."""
+        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, padding=0)
+        for place, name in enumerate(self.columns):
+            table.add_column(name, justify="right" if place else "left", overflow="fold")
+        for row in self.rows:
+            table.add_row(*map(readable, row))
+        rich.console.Console(markup=False, emoji=False).print(table)
 
 
 def new_figure(width: float = 7, height: float = 4) -> "Figure":

@@ -102,26 +102,6 @@ class Sampler:
         return tome.remove_patch(tome.apply_patch(pipeline.to(self.device)))  # refuse early
 
 
-class Features:
-    """A pretrained image model's pooled features."""
-
-    def __init__(self, model: str, device: torch.device) -> None:
-        from transformers import AutoImageProcessor, AutoModel
-
-        source = Source.find(model)
-        source.config("preprocessor_config.json")
-        with blaming(model):
-            self.prepare = AutoImageProcessor.from_pretrained(source.folder)
-        self.network = source.load(AutoModel, "", torch.float32).to(device)
-        self.network = getattr(self.network, "vision_model", self.network)
-        self.device = device
-
-    @torch.no_grad()
-    def __call__(self, image: Image) -> np.ndarray:
-        pixels = self.prepare(PIL.Image.fromarray(image), return_tensors="pt").pixel_values
-        return self.network(pixels.to(self.device)).pooler_output.flatten().cpu().numpy()
-
-
 def _fingerprint(source: Source) -> Any:
     """Changes when the model does. A snapshot from the Hub is named for its commit."""
     if source.on_hub:

@@ -14,6 +14,7 @@ from rich.progress import track
 from warpaint.devices import pick_device
 from warpaint.errors import WarpaintError, needs_extra
 from warpaint.evaluate import metrics
+from warpaint.evaluate.judges import FEATURES, Features
 from warpaint.evaluate.prompts import SHIPPED, count_nouns, read_prompts
 from warpaint.evaluate.report import check_report, write_report
 from warpaint.evaluate.study_page import CONTROL, OTHER_SEEDS, UNMERGED, sections
@@ -35,7 +36,7 @@ def study(
     guidance_scale: float | None = None,
     seed: int = 0,
     repeats: int = 1,
-    features: str | None = "facebook/dinov2-small",
+    features: str | None = FEATURES,
     max_error: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -50,7 +51,7 @@ def study(
     texts, output = read_prompts(Path(prompts or SHIPPED)), Path(output)
     check_report(output, overwrite=overwrite)
     with needs_extra("study"):
-        from warpaint.evaluate.sampling import VERSION, Features, Sampler, Setting
+        from warpaint.evaluate.sampling import VERSION, Sampler, Setting
     guidance_scale = None if guidance_scale is None else float(guidance_scale)  # 3 resumes 3.0
     given = {"height": size, "width": size, "guidance_scale": guidance_scale}
     arguments = {name: value for name, value in given.items() if value is not None}

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from warpaint.images import Field, Image
 from warpaint.motion.fields import grey
-from warpaint.motion.flow import Mask, dis_flow, occluded, pixel_grid, warp
+from warpaint.motion.flow import Mask, dis_flow, occluded, pixel_grid, sample
 
 
 class Motion(NamedTuple):
     """Where each pixel of a frame was one frame earlier, and whether it could be seen there."""
 
-    backward: Field
+    origins: Field
     visible: Mask
 
     @classmethod
@@ -23,10 +23,10 @@ class Motion(NamedTuple):
         backward, (height, width) = dis_flow(now, before), now.shape[:2]
         origins = pixel_grid(height, width) + backward
         framed = cv2.inRange(origins, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0
-        return cls(backward, framed & ~occluded(backward, dis_flow(before, now)))
+        return cls(origins, framed & ~occluded(backward, dis_flow(before, now)))
 
     def change(self, before: Field, now: Field) -> Field:
-        return now - warp(before, self.backward)
+        return now - sample(before, self.origins)
 
     def mean(self, values: Field) -> NDArray[np.float64]:
         """Of each of three channels, over the visible pixels."""
@@ -45,9 +45,8 @@ def warp_error(motion: Motion, before: Field, now: Field) -> float:
 
 
 def colour_step(motion: Motion, before: Field, now: Field) -> NDArray[np.float64]:
-    """The mean change of visible surfaces in CIELAB. What enters or leaves the view has no say."""
-    colours = (cv2.cvtColor(picture, cv2.COLOR_RGB2Lab) for picture in (before, now))
-    return np.nan_to_num(motion.mean(motion.change(*colours)))
+    """The mean change of visible surfaces, given in CIELAB. What enters or leaves has no say."""
+    return np.nan_to_num(motion.mean(motion.change(before, now)))
 
 
 def sharpness(picture: Field) -> float:
