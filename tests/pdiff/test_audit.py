@@ -94,6 +94,16 @@ def test_a_metric_of_ones_own_on_a_conditional_generator(quick):
         pdiff.Task(model, batches, batches).score(recorder[0])
 
 
+def test_saved_checkpoints_audit_a_generator_that_was_fitted_on_their_recorder(
+    generator, recorder, task, tmp_path
+):
+    for row in range(len(recorder)):
+        recorder.packaging.write(recorder[row], tmp_path / f"{row}.safetensors")
+    saved, recorded = (pdiff.audit(generator, s, task, **FEW).table for s in (tmp_path, recorder))
+    for name in ("originals", "generated"):
+        assert saved[name] == pytest.approx(recorded[name], abs=1e-5)
+
+
 def test_the_wrong_checkpoints_or_model_are_refused(generator, recorder, task, data):
     with pytest.raises(WarpaintError, match="fitted on 30 checkpoints"):
         pdiff.audit(generator, [recorder[0], recorder[1]], task)

@@ -125,7 +125,7 @@ def test_safetensors_files_are_read_in_place(tmp_path, monkeypatch):
     for step, state in enumerate(states):
         save_file(state, tmp_path / f"{step}.safetensors", {"note": "x" * 20 * step})
     checkpoints = pdiff.load_checkpoints(tmp_path)
-    matrix = torch.cat([block for _, _, block in checkpoints.blocks()], 1)
+    matrix = torch.cat([block.clone() for _, _, block in checkpoints.blocks()], 1)
     torch.testing.assert_close([checkpoints.state(v, row) for row, v in enumerate(matrix)], states)
     (tmp_path / "1.safetensors").unlink()
     with pytest.raises(WarpaintError, match=r"1\.safetensors: is no longer readable"):

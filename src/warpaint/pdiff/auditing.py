@@ -26,6 +26,7 @@ from warpaint.pdiff.sources import Source, load_checkpoints
 from warpaint.pdiff.task import Task
 
 HELD = 2**26  # values of the models under test that are held at a time
+COMPARED = 2**17  # values compared at a time, which stay in the cache
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,10 +137,14 @@ class _Judge:
         """From each vector to each basin's soup, and to each checkpoint."""
         basins = int(self.basins.max()) + 1
         squares = torch.zeros(len(vectors), basins + len(self.rows), dtype=torch.float64)
+        step = max(COMPARED // (len(vectors) + len(self.rows)), 1024)
         for _, columns, block in self.checkpoints.blocks(self.rows):
-            targets = torch.cat([group_means(block, self.basins), block]).double()
-            part = torch.stack([vector[columns] for vector in vectors]).double()
-            squares += torch.cdist(part, targets).square()
+            pieces = (vector[columns].split(step) for vector in vectors)
+            for known, *own in zip(block.split(step, 1), *pieces, strict=True):
+                # Centred, so that short distances are not lost beside the weights' own size.
+                a, b = torch.stack(own).sub_(known[0]).double(), (known - known[0]).double()
+                b = torch.cat([group_means(b, self.basins), b])
+                squares += torch.cdist(a, b, compute_mode="use_mm_for_euclid_dist").square()
         lengths = squares.sqrt() / self.radius
         return lengths[:, :basins], lengths[:, basins:]
 
@@ -184,7 +189,10 @@ def _checkpoints_of(generator: Generator, source: Source, names: list[str]) -> C
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
             raise WarpaintError(f"{name} differs between the generator and these checkpoints")
-    _, columns, block = next(checkpoints.blocks())
-    if not torch.allclose(block.mean(0), generator.basis.mean[columns], atol=1e-4):
+    # By name, since a safetensors file does not keep the order in which a Recorder saw its tensors.
+    soups = {n: soup for s, soup in generator.layout.split(generator.basis.mean) for n in s.names}
+    slot, columns, block = next(checkpoints.blocks())
+    soup = soups.get(slot.names[0])
+    if soup is None or not torch.allclose(block.mean(0), soup[columns], atol=1e-4):
         raise WarpaintError("the generator was not fitted on these checkpoints: their soups differ")
     return checkpoints

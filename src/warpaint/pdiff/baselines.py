@@ -32,7 +32,9 @@ class Baselines:
     def small_soups(self) -> Iterator[State]:
         for _ in range(self.count):
             rows = self._some(SOUP_SIZE)
-            mean = torch.stack([self.checkpoints.vector(row) for row in rows]).mean(0)
+            mean = torch.empty_like(self.mean)
+            for _, columns, block in self.checkpoints.blocks(rows):
+                mean[columns] = block.mean(0)
             yield self.checkpoints.state(mean, rows[0])
 
     def noised(self) -> Iterator[State]:
@@ -52,12 +54,10 @@ class Baselines:
     def _tune(self, task: Task, state: State) -> State:
         """Sign descent: like Adam's first steps, but safe in half precision."""
         assert task.loss
-        slots = self.checkpoints.layout.slots
-        deviations = self.deviation.split([slot.size for slot in slots])
         with task.wearing(state) as own, torch.enable_grad():
             rates = {
                 own[slot.names[0]]: TUNING_RATE * slot.scale * deviation.mean().item()
-                for slot, deviation in zip(slots, deviations, strict=True)
+                for slot, deviation in self.checkpoints.layout.split(self.deviation)
                 if isinstance(own[slot.names[0]], torch.nn.Parameter)
             }
             frozen = [weight for weight in rates if not weight.requires_grad]

@@ -122,17 +122,24 @@ class Checkpoints:
         return self.layout.unflatten(vector) | self.carried(row)
 
     def vector(self, row: int) -> Tensor:
-        rows = [range(len(self))[row]]
-        return torch.cat([self._read(slot, 0, slot.size, rows)[0] for slot in self.layout.slots])
+        vector = torch.empty(self.layout.size, dtype=torch.float32)
+        for slot, part in self.layout.split(vector):
+            self._read(slot, 0, [row], part[None])
+        return vector
 
     def blocks(self, rows: Sequence[int] | None = None) -> Iterator[tuple[Slot, slice, Tensor]]:
-        """The matrix, a few columns at a time, each block with its tensor and its columns."""
+        """The matrix, a few columns at a time, each block with its tensor and its columns.
+
+        The next block overwrites it, since fresh memory costs more than the reading.
+        """
         rows = range(len(self)) if rows is None else rows
         column, step = 0, BLOCK // len(rows)
+        buffer = torch.empty(BLOCK, dtype=torch.float32)
         for slot in self.layout.slots:
             for start in range(0, slot.size, step):
                 width = min(step, slot.size - start)
-                yield slot, slice(column, column + width), self._read(slot, start, width, rows)
+                block = buffer[: len(rows) * width].view(-1, width)
+                yield slot, slice(column, column + width), self._read(slot, start, rows, block)
                 column += width
 
     def _begin(self, state: State) -> None:
@@ -201,13 +208,13 @@ class Checkpoints:
         scale = max(size, 1e-12 if tensor.squeeze().ndim > 1 else 1.0)
         return Slot(names, list(tensor.shape), str(tensor.dtype).removeprefix("torch."), scale)
 
-    def _read(self, slot: Slot, start: int, width: int, rows: Sequence[int]) -> Tensor:
+    def _read(self, slot: Slot, start: int, rows: Sequence[int], block: Tensor) -> Tensor:
         # Plain reads, because the pages of a memory map would count as this process's memory.
-        block = torch.empty(len(rows), width, dtype=torch.float32)
         name = slot.names[0]
-        stored = torch.empty(width, dtype=self._first[name].dtype)
+        dtype = self._first[name].dtype
         for row, values in zip(rows, block, strict=True):
             if isinstance(place := self._places[row], Location):
+                stored = values if dtype == block.dtype else torch.empty_like(values, dtype=dtype)
                 values.copy_(linearised(name, place.read(name, start, stored)))
             else:
                 self._file.seek(4 * (place * self._width + self._tallies[name].start + start))

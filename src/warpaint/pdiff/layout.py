@@ -1,7 +1,7 @@
 """A state dict as one vector, and back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -57,13 +57,18 @@ class Layout:
         return varying | {name: tuple(tensor.shape) for name, tensor in self.constants.items()}
 
     def flatten(self, state: Mapping[str, Tensor]) -> Tensor:
-        parts = [linearised(s.names[0], state[s.names[0]].cpu()) / s.scale for s in self.slots]
-        return torch.cat(parts)
+        vector = torch.empty(self.size, dtype=torch.float32)
+        for slot, part in self.split(vector):
+            part.copy_(linearised(slot.names[0], state[slot.names[0]].detach())).div_(slot.scale)
+        return vector
+
+    def split(self, vector: Tensor) -> Iterator[tuple[Slot, Tensor]]:
+        """Each slot, with a view of its values."""
+        return zip(self.slots, vector.split([slot.size for slot in self.slots]), strict=True)
 
     def unflatten(self, vector: Tensor) -> State:
         state = {name: tensor.clone() for name, tensor in self.constants.items()}
-        parts = vector.split([slot.size for slot in self.slots])
-        for slot, values in zip(self.slots, parts, strict=True):
+        for slot, values in self.split(vector):
             state |= dict.fromkeys(slot.names, slot.restore(values))
         return state
 
