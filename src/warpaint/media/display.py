@@ -61,7 +61,7 @@ class Display:
 
 def _interleaved(planar: VideoFrame) -> Image:
     green, blue, red = (
-        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        np.asarray(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in planar.planes
     )
     return cv2.merge([red, green, blue])

@@ -1,6 +1,5 @@
 """GIFs with one palette for the whole clip, since a palette for each frame would flicker."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import av
 import av.filter
-import numpy as np
 
 from warpaint.images import Image
+from warpaint.media.spool import spool
 
 TICK = Fraction(1, 100)
 SHORTEST = 2  # ticks; browsers slow anything shorter down to ten
@@ -20,14 +19,14 @@ def write_gif(path: Path, images: Iterable[Image], times: Sequence[Fraction]) ->
     """The frames wait on disk until the palette is known."""
     ticks = [round((time - times[0]) / TICK) for time in times]
     shown: list[int] = []
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
+    with spool(path.parent) as waiting:
         counting = None
         for tick, image in zip(ticks[:-1], images, strict=True):
             if not shown or tick - shown[-1] >= SHORTEST:
                 frame = _frame(image, tick)
                 counting = counting or _graph("palettegen", "reserve_transparent=0", frame)
                 counting[1].push(frame)
-                np.save(spool, image)
+                waiting.append(image)
                 shown.append(tick)
         assert counting
         counting[1].push(None)
@@ -39,14 +38,14 @@ def write_gif(path: Path, images: Iterable[Image], times: Sequence[Fraction]) ->
         )
         palettes.push(palette)
         palettes.push(None)
-        spool.seek(0)
         with av.open(str(path.absolute()), "w", format="gif") as output:
             stream = output.add_stream(
                 "gif", width=frame.width, height=frame.height, time_base=TICK
             )
             stream.pix_fmt = "pal8"
-            for tick, end in pairwise([*shown, max(ticks[-1], shown[-1] + SHORTEST)]):
-                pictures.push(_frame(np.load(spool), tick))
+            turns = pairwise([*shown, max(ticks[-1], shown[-1] + SHORTEST)])
+            for image, (tick, end) in zip(waiting, turns, strict=True):
+                pictures.push(_frame(image, tick))
                 for packet in stream.encode(graph.vpull()):
                     packet.duration = end - tick
                     output.mux(packet)
