@@ -6,7 +6,7 @@ from warpaint.errors import WarpaintError
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import read_image
 from warpaint.web.easel import from_easel, to_easel
-from warpaint.web.project import Project
+from warpaint.web.project import Cancelled, Project
 
 CLEAR = PIL.Image.new("RGBA", (112, 72))
 
@@ -61,3 +61,17 @@ def test_a_preview_surrounds_the_current_frame_beside_the_same_of_the_source(
     before, keyframe = (np.int16(frame) for frame in open_clip(comparison).frames())
     assert np.abs(before[:, :112] - frame_at(project.clip, 6)).mean() < 8
     assert np.abs(keyframe[:, 112:] - read_image(project.keyframes[7])).mean() < 8
+
+
+def test_the_comparison_reports_its_progress_and_can_be_cancelled(film, tmp_path):
+    def progress(doing, done, total):
+        if doing != "Restyling":
+            reports.append((done, total))
+            project.cancelled.set()
+
+    project, reports = Project(film, tmp_path), []
+    project.brush(0, dab("red"))
+    with pytest.raises(Cancelled):
+        project.restyle(progress, print, preview=False, resolution=64)
+    assert reports == [(0, project.count)]
+    assert not [*project.folder.glob("*/comparison.mp4")]

@@ -206,7 +206,7 @@ class Actions:
         with self.working_on(values) as project:
             bar(0, "Loading Stable Diffusion" if values[page.prompt] else "Preparing")
             result, comparison = project.restyle(
-                lambda *counts: bar(counts, "Restyling", unit="frames"),
+                lambda doing, *counts: bar(counts, doing, unit="frames"),
                 lambda line: notes.append(_sentence(self.without_folders(line))),
                 preview=preview,
                 **self.chosen(values),

@@ -4,8 +4,9 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,40 +89,52 @@ class Project:
         return found[0] if found else None
 
     def restyle(
-        self, progress: Progress, notify: Callable[[str], object], *, preview: bool, **options: Any
+        self,
+        progress: Callable[[str, int, int], object],  # what is being done, frames done, and in all
+        notify: Callable[[str], object],
+        *,
+        preview: bool,
+        **options: Any,
     ) -> tuple[Path, Path]:
         """The result, alone and beside the source. A preview surrounds the current frame."""
         if not self.keyframes and not options.get("prompt"):
             raise WarpaintError("paint on a frame, upload a painting or type a prompt first")
         start = max(0, min(self.at - PREVIEW_FRAMES // 2, self.count - PREVIEW_FRAMES))
-        watched = self._watched(progress)
         result = warpaint.restyle(
             self.clip.path,
             dict(self.keyframes) or None,
             output=self._new(f"{self.clip.path.stem[:60]}-restyled.mp4"),
             preview=preview,
             start=start if preview else None,
-            progress=watched,
+            progress=self._watched(partial(progress, "Restyling")),
             notify=notify,
             **options,
         )
-        return result, self._beside_source(result, start if preview else 0)
+        frames = (start, start + PREVIEW_FRAMES) if preview else (0, self.count)
+        watched = self._watched(partial(progress, "Laying it beside the source"))
+        return result, self._beside_source(result, *frames, watched)
 
     def close(self) -> None:
         self.cancelled.set()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _beside_source(self, result: Path, start: int) -> Path:
+    def _beside_source(self, result: Path, start: int, stop: int, progress: Progress) -> Path:
         """One video, since two players drift apart, and in a format that every browser plays."""
         right = open_clip(result)
         side = min(COMPARED, max(right.width, right.height))
-        left = Excerpt(self.clip, start, start + len(right.times) - 1, side)
+        left = Excerpt(self.clip, start, stop, side)
         left.height -= left.height % 2  # browsers play H.264 only at even sizes
         both = copy(left)
         both.width *= 2
-        with open_output(path := result.with_name("comparison.mp4"), both) as write:
+
+        def joined() -> Iterator[Image]:
             pairs = zip(left.frames(), map(left.fit, right.frames()), strict=True)
-            write(np.hstack(pair) for pair in pairs)
+            for done, pair in enumerate(pairs):
+                progress(done, len(left.times) - 1)
+                yield np.hstack(pair)
+
+        with open_output(path := result.with_name("comparison.mp4"), both) as write:
+            write(joined())
         return path
 
     def _watched(self, progress: Progress) -> Progress:
