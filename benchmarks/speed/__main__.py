@@ -27,6 +27,7 @@ from benchmarks.tables import show
 from warpaint.pipeline.demo import CLIP
 
 NAMES = (*FEATURES, "start", "stages", "peer")
+SEVERAL = Parameter(consume_multiple=True, negative="", show_default=False)
 NARROW = Film(384, 216, 30)
 QUICK_FRAMES = 8
 WITHOUT_DEVICE = ("suggest", "pdiff sample", "pdiff audit")
@@ -153,7 +154,7 @@ def flags(options: dict[str, Any]) -> Iterator[Any]:
 def main(
     *,
     clip: Path = CLIP,
-    only: Annotated[tuple[Literal[NAMES], ...], Parameter(consume_multiple=True)] = NAMES,
+    only: Annotated[tuple[Literal[NAMES], ...], SEVERAL] = NAMES,
     device: str = "auto",
     against: str | None = None,
     peer_frames: tuple[int, int] = (200, 20),
@@ -162,7 +163,7 @@ def main(
     """
     Args:
         clip: Footage, whose first 100 frames are stretched to each size and played back and forth.
-        only: The rows and tables to make.
+        only: The rows and tables to make. By default, all.
         device: Where the networks run.
         against: A peer's command. It gets `{source}`, a folder of PNGs, and `{keyframe}`, and
             writes as many PNGs into `{output}`.

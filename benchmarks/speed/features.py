@@ -92,7 +92,7 @@ FEATURES = {
     "preview": Feature("restyle", preview, [SMALL, UHD]),
     "resumed": Feature("restyle", restyle, [SMALL, HD]),
     "frame": Feature("frame", frame, [SMALL, UHD], output="out.png"),
-    "suggest": Feature("suggest", suggest, [SMALL, HD._replace(frames=120)], output="out"),
+    "suggest": Feature("suggest", suggest, [SMALL, HD], output="out"),
     "score": Feature("score", score, [SMALL, HD], [CLI, API], output="out"),
     "prompt": Feature("restyle", prompt, [LENGTHS[0], SMALL]),
     "tome-study": Feature("tome study", study, [5], [CLI, API], "pictures", "out"),
