@@ -2,13 +2,7 @@ import pytest
 import torch
 from diffusers import DDIMScheduler
 
-from warpaint.diffusion.schedules import (
-    add_noise,
-    estimate,
-    signals_from_betas,
-    target,
-    zero_terminal_snr,
-)
+from warpaint.diffusion.schedules import add_noise, estimate, signals_from_betas, target
 
 
 @pytest.mark.parametrize("kind", ["epsilon", "v_prediction", "sample"])
@@ -22,9 +16,8 @@ def test_estimate_undoes_target(kind):
 
 @pytest.mark.parametrize("ends_in_noise", [False, True])
 def test_signals_noising_and_v_equal_diffusers(ends_in_noise):
-    signals = signals_from_betas(DDIMScheduler().betas)
-    signals = zero_terminal_snr(signals) if ends_in_noise else signals
     theirs = DDIMScheduler(rescale_betas_zero_snr=ends_in_noise)
+    signals = signals_from_betas(theirs.betas)
     torch.testing.assert_close(signals, theirs.alphas_cumprod.sqrt())
     assert (signals[-1] == 0) == ends_in_noise
 

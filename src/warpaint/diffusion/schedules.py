@@ -21,11 +21,6 @@ def signals_from_betas(betas: Tensor) -> Tensor:
     return torch.cumprod(1 - betas, 0).sqrt()
 
 
-def zero_terminal_snr(signals: Tensor) -> Tensor:
-    """Stretch a schedule so that it ends in pure noise (Lin et al. 2024)."""
-    return (signals - signals[-1]) * signals[0] / (signals[0] - signals[-1])
-
-
 def spread(signal: Signal) -> Signal:
     """The noise's deviation at this signal."""
     return (1 - signal**2) ** 0.5
