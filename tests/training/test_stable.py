@@ -122,6 +122,16 @@ def test_bad_runs_are_refused_before_they_write(videos, recipe, tmp_path):
         train_stable(videos, videos / "0.txt", recipe)
 
 
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS out of memory")])
+def test_running_out_of_memory_is_one_line(videos, recipe, tmp_path, monkeypatch, error):
+    def exhaust(*_):
+        raise error
+
+    monkeypatch.setattr(Objective, "loss", exhaust)
+    with pytest.raises(WarpaintError, match="pass --light"):
+        train_stable(videos, tmp_path / "out", recipe)
+
+
 @pytest.mark.parametrize("change", [{"frames": 1}, {"intervals": ()}, {"learning_rate": 0}])
 def test_bad_recipes_are_named(change):
     with pytest.raises(WarpaintError, match=f"^{next(iter(change))} must be"):
