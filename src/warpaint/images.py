@@ -1,5 +1,6 @@
 """The two forms that a picture takes: arrays around the networks, tensors inside them."""
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -24,3 +25,12 @@ def to_images(batch: Tensor) -> Image:
 def to_field(image: Image) -> Field:
     """An image in a tensor's range, [-1, 1], but still an array of the same shape."""
     return image * np.float32(1 / 127.5) - 1
+
+
+def planar(*layers: Field) -> Field:
+    """All the channels of some arrays, as (channels, height, width)."""
+    counts = [1 if layer.ndim == 2 else layer.shape[2] for layer in layers]
+    planes = np.empty((sum(counts), *layers[0].shape[:2]), np.float32)
+    for layer, place in zip(layers, np.split(planes, np.cumsum(counts)), strict=False):
+        cv2.split(layer, list(place))
+    return planes

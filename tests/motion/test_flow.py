@@ -54,11 +54,11 @@ def test_moved_looks_along_the_offset():
 def test_patches_continue_an_affine_motion_into_a_gap(seed):
     rng = np.random.default_rng(seed)
     true = affine(np.eye(2) + rng.normal(0, 0.1, (2, 2)), rng.normal(0, 5, 2))
-    flow, weight = true.copy(), np.ones((16, 24), np.float32)
-    flow[:, 48:], weight[:, 12:] = 99, 0
+    flow, weight = true.copy(), np.ones((32, 48), np.float32)
+    flow[:, 48:], weight[:, 24:] = 99, 0
     continued, misfit = fit_patches(flow, weight, 7).continued_from(-4, 0)
-    assert continued[:, 13] == pytest.approx(true[:, 52:56].reshape(16, 16, 2).mean(1), abs=0.05)
-    assert misfit[:, 13].max() < 0.2 < 50 < misfit[:, 23].min()
+    assert continued[:, 25] == pytest.approx(true[:, 50:52].reshape(32, 4, 2).mean(1), abs=0.05)
+    assert misfit[:, 25].max() < 0.2 < 50 < misfit[:, 47].min()
 
 
 def test_dominant_motion_ignores_a_minority():

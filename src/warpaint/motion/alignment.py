@@ -4,28 +4,30 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.motion.fields import mean, resize, slopes
+from warpaint.motion.fields import doubled_flow, halved, mean, slopes
 from warpaint.motion.flow import Mask, warp
+
+OVERSHOOT = 1.2  # makes up for the damping
 
 
 def aligned(flow: Field, start: Field, end: Field, where: Mask, outlier: Field) -> Field:
-    """A flow between grey images after one Lucas-Kanade step, which discounts `outlier` errors.
+    """A flow of blocks after one Lucas-Kanade step on the pixels of two grey images.
 
-    The step is damped by the error that it cannot explain, so noise does not move a blank wall.
+    The step discounts `outlier` errors, and is damped by the error that it cannot explain, so
+    noise does not move a blank wall.
     """
-    seen = warp(end, flow, cv2.INTER_CUBIC)
+    seen = warp(end, doubled_flow(flow, start.shape), cv2.INTER_CUBIC)
     error = start - seen
     error -= mean(error * where, 15)
     weight = where / (1 + np.square(3 * error / outlier))
     gx, gy = slopes(0.5 * (start + seen))
     wx, wy = weight * gx, weight * gy
-    half = (start.shape[0] + 1) // 2, (start.shape[1] + 1) // 2
     xx, xy, yy, ex, ey, ee = (
-        mean(resize(product, half, cv2.INTER_LINEAR), 5)
+        mean(halved(product), 5)
         for product in (wx * gx, wx * gy, wy * gy, wx * error, wy * error, weight * error * error)
     )
-    damping = 0.1 + 0.4 * ee
+    damping = 0.1 + 0.2 * ee
     xx, yy = xx + damping, yy + damping
     determinant = xx * yy - xy * xy
     change = cv2.merge([(yy * ex - xy * ey) / determinant, (xx * ey - xy * ex) / determinant])
-    return flow + resize(change, start.shape)
+    return flow + OVERSHOOT / 2 * change

@@ -1,6 +1,10 @@
-"""Small operations on images and flows, which the tracker and the borrower are built from."""
+"""Small operations on images and flows, which the tracker and the borrower are built from.
 
-from collections.abc import Iterable
+Both of those work on *blocks* of two by two pixels, and search on *cells* of two by two blocks.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any
 
 import cv2
@@ -10,7 +14,6 @@ from numpy.typing import NDArray
 from warpaint.images import Field, Image
 from warpaint.motion.flow import Mask, magnitude, pixel_grid, sample
 
-CELL = 4  # pixels per side of the coarse grid
 SEAM = 0.8  # pixels: a larger gap between neighbouring offsets is not one surface
 
 
@@ -21,8 +24,31 @@ def resize(image: NDArray[Any], shape: tuple[int, ...], kind: int | None = None)
     return cv2.resize(image, (shape[1], shape[0]), interpolation=kind)
 
 
-def coarse(image: NDArray[Any]) -> NDArray[Any]:
-    return resize(image, (-(-image.shape[0] // CELL), -(-image.shape[1] // CELL)))
+def halved(image: NDArray[Any]) -> NDArray[Any]:
+    """The mean of each two by two values, also where a side is odd."""
+    height, width = image.shape[:2]
+    if height % 2 or width % 2:
+        image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def doubled(
+    image: NDArray[Any], shape: tuple[int, ...], kind: int = cv2.INTER_LINEAR
+) -> NDArray[Any]:
+    """Back to the shape that was halved. A mask stays a mask."""
+    if image.dtype == bool:
+        return doubled(image.view(np.uint8), shape, cv2.INTER_NEAREST).view(bool)
+    large = cv2.resize(image, None, fx=2, fy=2, interpolation=kind)
+    return np.ascontiguousarray(large[: shape[0], : shape[1]])
+
+
+def doubled_flow(flow: Field, shape: tuple[int, ...]) -> Field:
+    return _unblended(partial(doubled, 2 * flow, shape), SEAM)
+
+
+def padded(image: NDArray[Any]) -> NDArray[Any]:
+    """With a fourth channel: OpenCV warps four in half the time that it takes for three."""
+    return cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
 
 
 def mean(image: NDArray[Any], window: int) -> Field:
@@ -46,15 +72,15 @@ def difference(a: Image, b: Image, window: int) -> Field:
     return mean(grey(cv2.absdiff(a, b)), window)
 
 
-def mismatch(a: Image, b: Image) -> Field:
+def mismatch(a: Image, b: Image, window: int = 3) -> Field:
     """Mostly the difference in each pixel's best window, which keeps to its side of an outline."""
-    centred = difference(a, b, 5)
-    return cv2.addWeighted(shrink(centred, 5), 0.7, centred, 0.4, 0)
+    centred = difference(a, b, window)
+    return cv2.addWeighted(shrink(centred, window), 0.7, centred, 0.4, 0)
 
 
 def size(field: Field) -> Field:
     """Sum of each pixel's absolute values."""
-    return cv2.transform(np.abs(field), np.ones((1, field.shape[2]), np.float32))
+    return reduce(np.add, np.abs(field).transpose(2, 0, 1))
 
 
 def slopes(image: NDArray[Any]) -> tuple[Field, Field]:
@@ -85,8 +111,8 @@ def moved(field: NDArray[Any], dx: int, dy: int) -> NDArray[Any]:
     """What lies at an offset from each pixel, with the border repeated."""
     height, width = field.shape[:2]
     pads = max(-dy, 0), max(dy, 0), max(-dx, 0), max(dx, 0)
-    padded = cv2.copyMakeBorder(field, *pads, cv2.BORDER_REPLICATE)
-    return padded[pads[1] : pads[1] + height, pads[3] : pads[3] + width]
+    bordered = cv2.copyMakeBorder(field, *pads, cv2.BORDER_REPLICATE)
+    return bordered[pads[1] : pads[1] + height, pads[3] : pads[3] + width]
 
 
 def paste(onto: NDArray[Any], new: NDArray[Any], where: Mask) -> None:
@@ -107,16 +133,20 @@ def cheapest(
 def chain(first: Field, second: Field) -> Field:
     """The flow from A to C, given A to B and B to C, without blending across seams."""
     at = pixel_grid(*first.shape[:2]) + first
-    smooth, nearest = sample(second, at), sample(second, at, cv2.INTER_NEAREST)
-    paste(smooth, nearest, size(smooth - nearest) > SEAM)
-    return first + smooth
+    return first + _unblended(partial(sample, second, at), SEAM / 2)
+
+
+def _unblended(resample: Callable[[int], Field], seam: float) -> Field:
+    smooth, nearest = resample(cv2.INTER_LINEAR), resample(cv2.INTER_NEAREST)
+    paste(smooth, nearest, size(smooth - nearest) > seam)
+    return smooth
 
 
 def inside(flow: Field) -> Mask:
     """Pixels that the flow keeps within the picture."""
     height, width = flow.shape[:2]
     at = pixel_grid(height, width) + flow
-    return cv2.inRange(at, (-1, -1), (width, height)) > 0
+    return cv2.inRange(at, (-0.75, -0.75), (width - 0.25, height - 0.25)) > 0
 
 
 def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1) -> None:
@@ -126,8 +156,8 @@ def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1)
 
 
 def covered(mask: Mask) -> Mask:
-    """The coarse cells that lie wholly in a mask."""
-    return coarse(mask.view(np.uint8) * 255) > 250
+    """The cells that lie wholly in a mask of blocks."""
+    return halved(mask.view(np.uint8) * 255) > 250
 
 
 def soften(image: Field, window: int) -> Field:

@@ -1,21 +1,28 @@
 """Take changes of exposure and lighting out of a frame, so that it compares with the keyframe."""
 
+import math
+
 import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.motion.fields import coarse, covered, mean, resize, size
+from warpaint.motion.fields import covered, halved, mean, resize, size
 from warpaint.motion.flow import Mask
 
 BLACK = 12  # levels added before taking ratios, which noise would rule in the dark
+SLIGHT = 0.08  # stops
+BRIGHTEST = 1.5  # paint that was put on a dark frame is not multiplied without end
 
 
-def relit(frame: Image, reference: Image, same_surface: Mask) -> Image:
-    """The frame in the reference's light, by a gain that varies slowly across the picture."""
+def relit(frame: Image, blocks: Image, reference: Image, same_surface: Mask) -> Image:
+    """The frame in the reference's light, by a gain that varies slowly across the picture.
+
+    All but `frame` are in blocks.
+    """
     known = covered(same_surface)
     if not known.any():
         return frame
-    now, then = (coarse(image).astype(np.float32) + BLACK for image in (frame, reference))
+    now, then = (halved(x)[..., :3].astype(np.float32) + BLACK for x in (blocks, reference))
     gain = np.log(then / now)
     overall = np.median(
         gain[::2, ::2][known[::2, ::2]] if known.sum() > known.size / 2 else gain[known], 0
@@ -27,9 +34,23 @@ def relit(frame: Image, reference: Image, same_surface: Mask) -> Image:
     return cv2.subtract(lit, (BLACK,) * 3, dtype=cv2.CV_8U)
 
 
-def exposure(frame: Image, lit: Image) -> float:
-    """How much brighter a frame is than its relit version."""
-    return (sum(cv2.mean(frame)) + 1) / (sum(cv2.mean(lit)) + 1)
+def overall_gain(now: Image, before: Image) -> float:
+    """The factor between two aligned grey images that most of their pixels agree on."""
+    ratios = (now[::4, ::4] + np.float32(BLACK)) / (before[::4, ::4] + np.float32(BLACK))
+    middle = np.quantile(ratios, 0.5, method="lower")
+    return float(ratios[np.abs(ratios - middle) < 0.02].mean())
+
+
+def followed_exposure(before: float, frame: Image, lit: Image, tracked: Mask) -> float:
+    """How much brighter a frame is than its relit version, while enough is tracked to tell."""
+    measured = (sum(cv2.mean(frame)) + 1) / (sum(cv2.mean(lit)) + 1)
+    return before + np.interp(tracked.mean(), (0.1, 0.5), (0, 1)).item() * (measured - before)
+
+
+def plain_change(exposure: float) -> float:
+    """The exposure without slight changes, which a moving subject causes: they would flicker."""
+    stops = math.log2(min(exposure, BRIGHTEST))
+    return 2 ** (stops**5 / (stops**4 + SLIGHT**4))
 
 
 def in_light_of(frame: Image, lit: Image, painted: Field, share: float) -> Field:

@@ -1,7 +1,7 @@
 """Hold the shape of marks, such as logos and lettering, by moving each as one piece.
 
 On plain or glossy footage every pixel's own track is doubtful, and a mark falls apart. Together,
-its pixels still agree on one motion.
+its pixels still agree on one motion. Sizes are in blocks.
 """
 
 from collections.abc import Callable
@@ -10,24 +10,25 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.motion.fields import grow, mean, paste, size, soften
+from warpaint.motion.fields import grow, halved, mean, paste, size, soften
 from warpaint.motion.flow import Mask, pixel_grid, warp
 
-MARGIN = 9  # the window around a mark that moves with it; it also joins letters into words
+MARGIN = 5  # the window around a mark that moves with it; it also joins letters into words
 LARGEST = 0.15  # of the picture
 MOST_MARKS = 12
-ASTRAY = 3  # pixels between a track and its mark's motion
-SLIVER = 5  # pixels of deviation across a set of points
+ASTRAY = 1.5  # between a track and its mark's motion
+SLIVER = 2.5  # deviation across a set of points
 SAMPLES = 400
-BEND = 17  # the window over which a mark may bend with its surface
+BEND = 9  # the window over which a mark may bend with its surface
 
 
 class Marks:
     def __init__(self, in_key: Mask) -> None:
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(grow(in_key.view(np.uint8), MARGIN))
+        blocks = halved(255 * in_key.view(np.uint8))
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(grow(blocks, MARGIN))
         areas = stats[:, cv2.CC_STAT_AREA]
         by_area = [
-            label for label in np.argsort(-areas) if label and areas[label] < LARGEST * in_key.size
+            label for label in np.argsort(-areas) if label and areas[label] < LARGEST * blocks.size
         ]
         self.count = min(len(by_area), MOST_MARKS)
         numbers = np.zeros(len(areas), np.uint8)
@@ -64,7 +65,7 @@ class Marks:
         seen = ((tracked | followed) & agrees & (held_cost < 1.5 * far)) | (
             ~in_front & (held_cost < 2 * close)
         )
-        seen |= (mean((covered & seen).view(np.uint8), 9) > 0.55) & (held_cost < 1.5 * far)
+        seen |= (mean((covered & seen).view(np.uint8), 5) > 0.55) & (held_cost < 1.5 * far)
         # Whatever covers a mark comes from outside it; a gap within it is only a reflection.
         _, gaps = cv2.connectedComponents((~(covered & seen)).view(np.uint8), connectivity=4)
         seen = covered & (seen | (np.bincount(gaps[~covered], minlength=gaps.max() + 1) == 0)[gaps])
@@ -77,7 +78,7 @@ def _one_motion(flow: Field, weight: Field) -> Field | None:
     """An affine motion with a gentle bend, unless the pixels disagree, as on a moving limb."""
     grid = pixel_grid(*weight.shape)
     members = np.flatnonzero(weight)
-    if len(members) < 40:
+    if len(members) < 10:
         return None
     members = members[:: 1 + len(members) // SAMPLES]
     points, offsets = (field.reshape(-1, 2)[members] for field in (grid, flow))
@@ -91,6 +92,6 @@ def _one_motion(flow: Field, weight: Field) -> Field | None:
     x, y, width, height = cv2.boundingRect(grow((weight > 0).view(np.uint8), BEND))
     box = np.s_[y : y + height, x : x + width]
     bend = flow[box] - motion[box]
-    trust = cv2.merge([weight[box] / (1 + np.square(np.square(size(bend) / 2)))] * 2)
+    trust = cv2.merge([weight[box] / (1 + np.square(np.square(size(bend))))] * 2)
     motion[box] += soften(trust * bend, BEND) / (soften(trust, BEND) + 0.02)
     return motion

@@ -1,4 +1,4 @@
-"""The flow from one frame to the one before it, cleaned of its usual faults."""
+"""The flow from one frame to the one before it, cleaned of its usual faults. All in blocks."""
 
 from typing import NamedTuple
 
@@ -15,15 +15,17 @@ from warpaint.motion.fields import (
     mean,
     mismatch,
     moved,
+    padded,
     paste,
     resize,
     size,
 )
 from warpaint.motion.flow import Mask, dis_flow, warp
+from warpaint.motion.light import overall_gain
 from warpaint.motion.surfaces import dominant_motion
 
-HALO = 7  # pixels: how far DIS spreads an object's motion past its outline
-STILL = 0.4  # pixels: motion this close to the camera's is the camera's
+HALO = 4  # how far DIS spreads an object's motion past its outline
+STILL = 0.2  # motion this close to the camera's is the camera's
 
 
 class Step(NamedTuple):
@@ -34,25 +36,29 @@ class Step(NamedTuple):
 
 def step_back(frame: Image, previous: Image, texture: Field) -> Step:
     now, before = grey(frame), grey(previous)
-    flow = dis_flow(now, before, stride=4, refinements=3)
-    onward = dis_flow(before, now, stride=4, refinements=0)
-    failed = size(flow + warp(onward, flow)) > 1.5 + 0.1 * size(flow)
+    flow = dis_flow(now, before, finest_scale=0, stride=5, refinements=4)
+    onward = dis_flow(before, now, finest_scale=0, stride=6, refinements=0)
+    failed = size(flow + warp(onward, flow)) > 0.7 + 0.1 * size(flow)
+    # On a shaded wall, any change of exposure would pass for motion.
+    previous = cv2.convertScaleAbs(previous, alpha=overall_gain(now, warp(before, flow)))
+    frame, previous = padded(frame), padded(previous)
+    flow = _sharpened(flow, frame, previous)
     # Blurred, or interpolation would average noise away and make any motion look better than none.
     frame, previous = (cv2.GaussianBlur(image, (3, 3), 0) for image in (frame, previous))
-    flow = _sharpened(flow, frame, previous)
-    cost = difference(frame, warp(previous, flow), 5)
-    camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 5)
+    cost = difference(frame, warp(previous, flow), 3)
+    camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 3)
     moving = dominant_motion(flow, texture * _rim(*texture.shape), STILL)
     if moving is not None:
-        moving_cost = difference(frame, warp(previous, moving), 5)
+        moving_cost = difference(frame, warp(previous, moving), 3)
         gain = camera_cost - moving_cost
         beyond_noise = np.abs(gain) > 0.15 * (camera_cost + moving_cost) + 0.05
         if _spans_the_picture(np.clip(gain, -0.3, 0.3) * beyond_noise):
             camera, camera_cost = moving, moving_cost
-    fits = camera_cost < 1.1 * cost + 0.2
+    noise = np.quantile(cost[::3, ::3], 0.25)
+    fits = camera_cost < 1.1 * cost + noise + 0.12
     backdrop = fits & (_share_of_colour(frame, fits) > 0.75)
-    paste(flow, camera, backdrop & (size(flow - camera) > 2))
-    ease(flow, camera, backdrop, 15)
+    paste(flow, camera, backdrop & (size(flow - camera) > 1))
+    ease(flow, camera, backdrop, 7)
     return Step(flow, (failed & ~backdrop) | ~inside(flow), backdrop)
 
 
@@ -82,8 +88,8 @@ def _share_of_colour(frame: Image, chosen: Mask) -> Field:
     apart is that most pixels of the wall's colour stand still.
     """
     levels = np.uint16(frame >> 5)
-    bins = cv2.transform(levels, np.array([[64, 8, 1]], np.float32))
-    sparse = bins[::3, ::3].ravel()
+    bins = cv2.transform(levels, np.array([[64, 8, 1, 0]], np.float32))
+    sparse = bins[::2, ::2].ravel()
     everyone = np.bincount(sparse, None, 512) + 1
-    share = np.bincount(sparse, chosen[::3, ::3].ravel(), 512) / everyone
-    return mean(share.astype(np.float32).take(bins), 5)
+    share = np.bincount(sparse, chosen[::2, ::2].ravel(), 512) / everyone
+    return mean(share.astype(np.float32).take(bins), 3)

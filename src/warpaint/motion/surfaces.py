@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.motion.fields import coarse, mean, moved
+from warpaint.motion.fields import halved, mean, moved
 from warpaint.motion.flow import pixel_grid
 
 SAMPLES = 300
@@ -31,12 +31,12 @@ def dominant_motion(flow: Field, weight: Field, tolerance: float) -> Field | Non
 
 
 class Patches(NamedTuple):
-    """An affine motion around each coarse cell."""
+    """An affine motion around each cell."""
 
     flow: Field
     along_x: Field  # the flow's change per cell
     along_y: Field
-    misfit: Field  # in pixels; huge where nothing supports the fit
+    misfit: Field  # in blocks; huge where nothing supports the fit
 
     def continued_from(self, dx: int, dy: int) -> tuple[Field, Field]:
         """Each cell's flow and misfit, if it moves with the patch that lies (dx, dy) cells away."""
@@ -66,7 +66,7 @@ def fit_patches(flow: Field, cell_weight: Field, window: int) -> Patches:
     xy = average(x * y) - mean_x * mean_y
     determinant = xx * yy - xy**2
     fits, variance = [], 0
-    for u in cv2.split(coarse(flow).astype(np.float64)):
+    for u in cv2.split(halved(flow).astype(np.float64)):
         mean_u = average(u)
         ux, uy = average(u * x) - mean_u * mean_x, average(u * y) - mean_u * mean_y
         along_x, along_y = (ux * yy - uy * xy) / determinant, (uy * xx - ux * xy) / determinant

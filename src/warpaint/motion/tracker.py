@@ -3,7 +3,8 @@
 Chained flow survives large motion but drifts and tears. So each frame it is eased towards smooth
 motions fitted to its neighbourhood, which hold shapes where the footage is blank. Those motions,
 continued a little further, also mend outlines and find surfaces that reappear. The result is then
-aligned with the keyframe itself. Costs are in 8-bit levels.
+aligned with the keyframe itself. Only that needs pixels: the rest works on blocks, at a quarter of
+the cost. Costs are in 8-bit levels.
 """
 
 from collections.abc import Iterator
@@ -17,19 +18,20 @@ from warpaint.bookmarks import Stage
 from warpaint.images import Field, Image
 from warpaint.motion.alignment import aligned
 from warpaint.motion.fields import (
-    CELL,
     chain,
     cheapest,
-    coarse,
     covered,
+    doubled,
+    doubled_flow,
     ease,
     grey,
+    halved,
     inside,
     magnification,
     mean,
     mismatch,
+    padded,
     paste,
-    resize,
     shrink,
     size,
     slopes,
@@ -37,12 +39,12 @@ from warpaint.motion.fields import (
 )
 from warpaint.motion.flow import Mask, dis_flow, magnitude, pixel_grid, sample, warp
 from warpaint.motion.landmarks import Landmarks
-from warpaint.motion.light import relit
+from warpaint.motion.light import followed_exposure, plain_change, relit
 from warpaint.motion.marks import Marks
-from warpaint.motion.step import step_back
+from warpaint.motion.step import Step, step_back
 from warpaint.motion.surfaces import Patches, dominant_motion, fit_patches
 
-PATCH_CELLS = 7
+PATCH_CELLS = 5
 REACH = 4  # cells: a patch this far away lies clear of the outline that a pixel is on
 STRETCH_COST = 8
 SEARCH_EVERY = 4  # frames; direct flow and landmarks only find what was lost, so they can wait
@@ -56,6 +58,11 @@ class Track(NamedTuple):
     revealed: Mask  # not seen in the previous frame
     held: Mask  # part of a mark that moves as one piece
     lit: Image  # the frame in the keyframe's light
+    exposure: float  # of the whole frame, where the keyframe's is 1
+
+    @property
+    def confidence(self) -> Field:
+        return self.tracked / (1 + np.square(self.mismatch / 16))
 
 
 class _Guess(NamedTuple):
@@ -65,6 +72,7 @@ class _Guess(NamedTuple):
     flow: Field
     cost: Field
     close: Field  # a cost below this is a good match
+    far: Field  # and one above this is no match
     tracked: Mask
     backdrop: Mask
     patches: Patches
@@ -74,94 +82,112 @@ class _Guess(NamedTuple):
 class Tracker(Stage):
     """Call it with each frame in turn, leading away from the keyframe. `marks` keep their shape."""
 
-    REMEMBERS = ("previous", "to_key", "tracked", "count")
+    REMEMBERS = ("previous", "to_key", "tracked", "exposure", "count")
 
     def __init__(self, key: Image, marks: Mask | None = None) -> None:
         self.marks = Marks(marks) if marks is not None and marks.any() else None
-        self.key, self.previous = key, key
-        self.key_grey = grey(key).astype(np.float32)
-        self.to_key = np.zeros((*key.shape[:2], 2), np.float32)
-        self.tracked = np.ones(key.shape[:2], bool)
-        self.count = np.array(0)
+        self.key, self.key_grey = padded(key), grey(key).astype(np.float32)
+        self.key_blocks = self.previous = halved(key)
+        # A block for each pixel, since interpolating between whole blocks would blur them.
+        self.key_means = cv2.blur(self.key, (2, 2), anchor=(0, 0), borderType=cv2.BORDER_REPLICATE)
+        self.to_key = np.zeros((*self.previous.shape[:2], 2), np.float32)
+        self.tracked = np.ones(self.previous.shape[:2], bool)
+        self.exposure, self.count = np.array(1.0), np.array(0)
 
     def __call__(self, frame: Image) -> Track:
-        contrast = mean(magnitude(*slopes(grey(frame))), 5)
+        blocks, shape = halved(frame), frame.shape
+        contrast = mean(halved(magnitude(*slopes(grey(frame)))), 3)
         texture = np.minimum(contrast / 6, 1) ** 2 + 0.02
-        step = step_back(frame, self.previous, texture)
+        step = step_back(blocks, self.previous, texture)
         flow = chain(step.to_previous, self.to_key)
         followed = warp(self.tracked.view(np.uint8), step.to_previous, cv2.INTER_NEAREST).view(bool)
         followed &= inside(step.to_previous) & inside(flow)
-        lit = relit(frame, warp(self.key, flow), followed & ~step.revealed)
+        lit = relit(frame, blocks, self._pulled(flow), followed & ~step.revealed)
+        g = self._guess(padded(halved(lit)), flow, followed, step, contrast, texture)
 
-        # Where there is contrast, a fraction of a pixel is already a large difference.
-        close, far = 3 + 0.35 * contrast, 22 + 0.8 * contrast
-        error = self._cost(lit, flow)
-        cost = error + STRETCH_COST * mean(stretch(flow) ** 2, 5)
-        tracked = followed & (cost < far) & (~step.revealed | (cost < 2 * close))
-        # A revealed surface often matches a smear of the one beside it.
-        tracked &= (mean(magnification(flow), 5) < 2.1) | (error < 0.3 * contrast)
-        tracked &= mean(tracked.view(np.uint8), 7) > 0.4
-
-        weight = tracked * texture / (1 + np.square(np.square(cost / close)))
-        patches = fit_patches(flow, coarse(weight) * covered(tracked), PATCH_CELLS)
-        camera = dominant_motion(flow, weight * step.backdrop, 1)
-        guess = _Guess(lit, flow, cost, close, tracked, step.backdrop, patches, camera)
-        best, won = self._contest(guess)
-        flow, tracked = self._smoothed(guess), tracked | won
+        best, won = self._contest(g)
+        flow, tracked = self._smoothed(g), g.tracked | won
         paste(flow, best, won)
-        flow = cv2.merge([cv2.medianBlur(plane, 5) for plane in cv2.split(flow)])
+        flow = cv2.merge([cv2.medianBlur(plane, 3) for plane in cv2.split(flow)])
+        pixels = grey(lit).astype(np.float32), self.key_grey
+        where, outlier = doubled(tracked, shape), doubled(g.far, shape)
         for _ in range(2):
-            flow = aligned(flow, grey(lit).astype(np.float32), self.key_grey, tracked, far)
+            flow = aligned(flow, *pixels, where, outlier)
         held = np.zeros_like(tracked)
         if self.marks:
-            held = self.marks.hold(flow, tracked, followed, close, far, partial(self._cost, lit))
-
-        self.to_key, self.tracked, self.previous = flow, tracked, frame
+            cost = partial(self._cost, g.frame)
+            held = self.marks.hold(flow, tracked, followed, g.close, g.far, cost)
+        self.to_key, self.tracked, self.previous = flow, tracked, blocks
+        self.exposure = np.array(followed_exposure(self.exposure.item(), frame, lit, tracked))
         self.count = np.array(self.count + 1)
-        error = self._cost(lit, flow)
-        return Track(flow, tracked, error, step.to_previous, step.revealed, held, lit)
+
+        to_key = doubled_flow(flow, shape)
+        error = mismatch(padded(lit), warp(self.key, to_key), 5)
+        to_previous = doubled(2 * step.to_previous, shape, cv2.INTER_NEAREST)
+        tracked, revealed, held = (doubled(mask, shape) for mask in (tracked, step.revealed, held))
+        exposure = plain_change(self.exposure.item())
+        return Track(to_key, tracked, error, to_previous, revealed, held, lit, exposure)
 
     @cached_property
     def landmarks(self) -> Landmarks:
-        return Landmarks(self.key)
+        return Landmarks(self.key_blocks)
+
+    def _pulled(self, to_key: Field) -> Image:
+        return sample(self.key_means, 2 * (pixel_grid(*to_key.shape[:2]) + to_key))
 
     def _cost(self, frame: Image, to_key: Field) -> Field:
-        return mismatch(frame, warp(self.key, to_key))
+        return mismatch(frame, self._pulled(to_key))
+
+    def _guess(
+        self, frame: Image, flow: Field, followed: Mask, step: Step, contrast: Field, texture: Field
+    ) -> _Guess:
+        # Where there is contrast, a fraction of a pixel is already a large difference.
+        close, far = 3 + 0.35 * contrast, 22 + 0.5 * contrast
+        error = self._cost(frame, flow)
+        cost = error + STRETCH_COST * mean(stretch(flow) ** 2, 3)
+        tracked = followed & (cost < far) & (~step.revealed | (cost < 2 * close))
+        # A revealed surface often matches a smear of the one beside it.
+        tracked &= (mean(magnification(flow), 3) < 2.1) | (error < 0.3 * contrast)
+        tracked &= mean(tracked.view(np.uint8), 3) > 0.4
+        weight = tracked * texture / (1 + np.square(np.square(cost / close)))
+        patches = fit_patches(flow, halved(weight) * covered(tracked), PATCH_CELLS)
+        camera = dominant_motion(flow, weight * step.backdrop, 0.5)
+        return _Guess(frame, flow, cost, close, far, tracked, step.backdrop, patches, camera)
 
     def _smoothed(self, g: _Guess) -> Field:
         """The simplest motion that explains the frame nearly as well as the chained flow does."""
-        flow, smooth = g.flow.copy(), resize(g.patches.flow, g.flow.shape)
-        even = g.tracked & (resize(g.patches.misfit, flow.shape) < 1.5)
-        ease(flow, smooth, even & (self._cost(g.frame, smooth) < 1.3 * g.cost + 0.1), 5)
+        flow, smooth = g.flow.copy(), doubled(g.patches.flow, g.flow.shape)
+        even = g.tracked & (doubled(g.patches.misfit, flow.shape) < 0.75)
+        ease(flow, smooth, even & (self._cost(g.frame, smooth) < 1.3 * g.cost + 0.1), 3)
         if g.camera is not None:
-            near = g.backdrop & (size(g.camera - flow) < 2)
+            near = g.backdrop & (size(g.camera - flow) < 1)
             fits = self._cost(g.frame, g.camera) < 1.05 * g.cost + 0.2
-            ease(flow, g.camera, near & fits, 15, rate=0.2)
+            ease(flow, g.camera, near & fits, 7, rate=0.2)
         return flow
 
     def _contest(self, g: _Guess) -> tuple[Field, Mask]:
-        """Each pixel's best rival to the chained flow, and where it wins."""
+        """Each block's best rival to the chained flow, and where it wins."""
         # A rival needs a clear gain over a tracked place, or a close match for a lost one.
-        in_hole = mean(g.tracked.view(np.uint8), 25) > 0.7
+        in_hole = mean(g.tracked.view(np.uint8), 13) > 0.7
         bar = np.minimum(g.close * (1 + np.float32(0.5) * in_hole), g.cost + 2)
         paste(bar, 0.7 * g.cost - 0.3, g.tracked)
         priced = ((rival, self._cost(g.frame, rival) + doubt) for rival, doubt in self._rivals(g))
         best, lowest = cheapest(g.flow, bar, priced)
         won = (lowest < bar) & inside(best)
         won &= ~_shown_elsewhere(best, g.flow, g.tracked & (g.cost < g.close))
-        patch = mean((g.tracked | won).view(np.uint8), 7) > 0.55  # specks match by chance
+        patch = mean((g.tracked | won).view(np.uint8), 5) > 0.55  # specks match by chance
         return best, won & (g.tracked | patch)
 
     def _rivals(self, g: _Guess) -> Iterator[tuple[Field, Field]]:
         """Other flows to the keyframe, each with a penalty for how doubtful it is."""
         for dx, dy in ((REACH, 0), (-REACH, 0), (0, REACH), (0, -REACH)):
             rival, misfit = g.patches.continued_from(dx, dy)
-            yield resize(rival, g.flow.shape), resize(2 * misfit, g.flow.shape)
+            yield doubled(rival, g.flow.shape), doubled(4 * misfit, g.flow.shape)
         if g.camera is not None:
             yield g.camera, 2 - np.float32(2.2) * g.backdrop
         if self.count % SEARCH_EVERY == 0:
-            direct = dis_flow(g.frame, self.key, stride=4, refinements=0)
-            yield direct, 1 + 2 * STRETCH_COST * mean(stretch(direct), 5)
+            direct = dis_flow(g.frame, self.key_blocks, finest_scale=0, stride=5, refinements=0)
+            yield direct, 1 + 2 * STRETCH_COST * mean(stretch(direct), 3)
         elif self.count % SEARCH_EVERY == 2 and g.tracked.mean() < 0.99:
             found = self.landmarks.find(g.frame, ~g.tracked)
             if found is not None:
@@ -169,19 +195,19 @@ class Tracker(Stage):
 
 
 def _shown_elsewhere(rival: Field, to_key: Field, sure: Mask) -> Mask:
-    """Where a rival claims a part of the keyframe that a distant pixel surely shows."""
+    """Where a rival claims a part of the keyframe that a distant block surely shows."""
     height, width = sure.shape
     grid = pixel_grid(height, width)
-    chosen = np.flatnonzero(shrink(sure.view(np.uint8), 5)[::2, ::2])
-    pixels, offsets = (field[::2, ::2].reshape(-1, 2).take(chosen, 0) for field in (grid, to_key))
-    x, y = ((pixels + offsets) / CELL).astype(int).T
-    owners = np.full((height // CELL + 1, width // CELL + 1, 2), np.nan, np.float32)
+    chosen = np.flatnonzero(shrink(sure.view(np.uint8), 3))
+    pixels, offsets = (field.reshape(-1, 2).take(chosen, 0) for field in (grid, to_key))
+    x, y = ((pixels + offsets) / 2).astype(int).T
+    owners = np.full((height // 2 + 1, width // 2 + 1, 2), np.nan, np.float32)
     owners[y, x] = pixels
-    owner = sample(owners, np.asarray((grid + rival) / CELL - 0.5, np.float32), cv2.INTER_NEAREST)
-    return size(owner - grid) > 4 * CELL
+    owner = sample(owners, np.asarray((grid + rival) / 2 - 0.5, np.float32), cv2.INTER_NEAREST)
+    return size(owner - grid) > 8
 
 
 def standing_still(key: Image) -> Track:
     """The keyframe's own track."""
     still, everywhere = np.zeros((*key.shape[:2], 2), np.float32), np.ones(key.shape[:2], bool)
-    return Track(still, everywhere, still[..., 0], still, ~everywhere, everywhere, key)
+    return Track(still, everywhere, still[..., 0], still, ~everywhere, everywhere, key, 1)

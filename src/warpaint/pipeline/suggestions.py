@@ -141,8 +141,7 @@ class Survey:
     def _track(self, span: Span) -> Iterator[tuple[int, NDArray[np.float16]]]:
         tracker = Tracker(self.frames[span.key])
         for index in span.indices:
-            track = tracker(self.frames[index])
-            confidence = resize(track.tracked / (1 + np.square(track.mismatch / 16)), GRID)
+            confidence = resize(tracker(self.frames[index]).confidence, GRID)
             self.tick()
             yield index, confidence.astype(np.float16)
             if confidence.mean() < LOST:

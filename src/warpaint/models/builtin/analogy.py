@@ -4,13 +4,12 @@ import itertools
 from collections.abc import Iterator
 
 import cv2
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.optim.adam import adam
 
-from warpaint.images import Field, Image, to_field
+from warpaint.images import Field, Image, planar, to_field
 from warpaint.motion.fields import grey, grow, mean, shrink, soften
 from warpaint.motion.flow import magnitude
 
@@ -21,6 +20,7 @@ RIDGE_PIXELS = 40_000
 BATCH = 640
 WIDTHS = (48, 24)
 RIDGE = 2e-4
+CONSTANT = 16  # a large one, so that the ridge hardly shrinks the offset
 STRIP_PIXELS = 400_000  # described at once, which bounds memory at any size
 CONTEXT = 36  # rows that `describe` looks beyond a pixel
 CHUNK = 8192  # pixels whose activations stay in a CPU's cache
@@ -31,9 +31,8 @@ def describe(image: Image) -> Field:
     colour = to_field(image)
     blurs = [colour, *(cv2.GaussianBlur(colour, (0, 0), sigma) for sigma in (0.8, 1.6))]
     blurs += [soften(blurs[-1], 7), soften(colour, 17)]
-    planes = list(cv2.split(colour))
-    for finer, coarser in itertools.pairwise(blurs):
-        planes += cv2.split(cv2.addWeighted(finer, 4, coarser, -4, 0))
+    bands = [cv2.addWeighted(a, 4, b, -4, 0) for a, b in itertools.pairwise(blurs)]
+    planes = []
     sharp, fine, soft, wide = (grey(blurs[level]) for level in (0, 1, 2, 4))
     for light in (sharp, soft):
         along_x, along_y = cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)
@@ -46,7 +45,7 @@ def describe(image: Image) -> Field:
         cv2.Sobel(fine, -1, 2, 0) - cv2.Sobel(fine, -1, 0, 2),
         2 * (mean(wide, 41) - wide),
     ]
-    return np.stack(planes)
+    return planar(colour, *bands, *planes)
 
 
 def _described_strips(image: Image) -> Iterator[Tensor]:
@@ -80,24 +79,31 @@ class Analogy:
         x, y = torch.cat(described)[order].to(device), targets[chosen][order].to(device)
         self.low, self.high = (bound[:, None] for bound in x.aminmax(dim=0))
         self.layers = _fit_hidden_layers(x, y, min(steps, len(x) // PIXELS_PER_STEP), random)
-        self.last = _robust_ridge(self._basis(x[:RIDGE_PIXELS].T), y[:RIDGE_PIXELS].T)
+        x, y = x[:RIDGE_PIXELS].T, y[:RIDGE_PIXELS].T
+        basis = [x, self._hidden(x), torch.full_like(x[:1], CONSTANT)]
+        self.last = _robust_ridge(torch.cat(basis), y).split([len(part) for part in basis], 1)
 
     def __call__(self, image: Image) -> Field:
         """(height, width, values)"""
         chunk = CHUNK if self.device.type == "cpu" else STRIP_PIXELS
         values = [
-            self.last @ self._basis(part)
+            self._predict(part)
             for strip in _described_strips(image)
             for part in strip.to(self.device).split(chunk, 1)
         ]
         return cv2.merge(torch.cat(values, 1).view(-1, *image.shape[:2]).cpu().numpy())
 
-    def _basis(self, features: Tensor) -> Tensor:
+    def _predict(self, features: Tensor) -> Tensor:
+        linear, learned, constant = self.last
+        values = torch.addmm(constant, linear, features, beta=CONSTANT)
+        return values.addmm_(learned, self._hidden(features))
+
+    def _hidden(self, features: Tensor) -> Tensor:
         # Only the linear part may extrapolate: the hidden layers would invent colours.
         hidden = features.clamp(self.low, self.high)
         for weight, bias in self.layers:
-            hidden = F.silu(torch.addmm(bias[:, None], weight, hidden), inplace=True)
-        return torch.cat([features, hidden, torch.full_like(features[:1], 16)])
+            hidden = F.hardswish(torch.addmm(bias[:, None], weight, hidden), inplace=True)
+        return hidden
 
 
 def _fit_hidden_layers(
@@ -121,7 +127,7 @@ def _fit_hidden_layers(
         with torch.enable_grad():
             hidden = x[start : start + BATCH]
             for layer in layers[:-1]:
-                hidden = F.silu(F.linear(hidden, *layer))
+                hidden = F.hardswish(F.linear(hidden, *layer))
             loss = F.smooth_l1_loss(
                 F.linear(hidden, *layers[-1]), y[start : start + BATCH], beta=0.2
             )

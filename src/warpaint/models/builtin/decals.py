@@ -5,7 +5,7 @@ import numpy as np
 
 from warpaint.images import Field
 from warpaint.motion.fields import grow, mean, shrink, size
-from warpaint.motion.flow import Mask, warp
+from warpaint.motion.flow import Mask, pixel_grid, sample
 from warpaint.motion.tracker import Track
 
 SMALL = 0.1  # of the picture
@@ -53,9 +53,20 @@ class Decals:
         # What is drawn is change + opacity * (source - frame), from 0 rather than -1 for black.
         self.paint, self.opacity = change + opacity * (source + 1), opacity
 
-    def draw(self, change: Field, frame: Field, track: Track, exposure: float) -> Field:
+    def draw(self, change: Field, frame: Field, track: Track) -> Field:
         """Replace a frame's change wherever a decal is held."""
-        paint = exposure * warp(self.paint, track.to_key, cv2.INTER_CUBIC)
-        drawn = paint - warp(self.opacity, track.to_key, cv2.INTER_CUBIC) * (frame + 1)
-        share = warp(self.where, track.to_key) * track.held
-        return change + cv2.merge([share] * 3) * (drawn - change)
+        x, y, width, height = cv2.boundingRect(track.held.view(np.uint8))
+        if not width:
+            return change
+        box = np.s_[y : y + height, x : x + width]
+        at = pixel_grid(*track.held.shape)[box] + track.to_key[box]
+        sharp, soft = (
+            sample(self.paint, at, kind) - sample(self.opacity, at, kind) * (frame[box] + 1)
+            for kind in (cv2.INTER_CUBIC, cv2.INTER_LINEAR)
+        )
+        # Sharp interpolation rings, which would show as a halo round the decal.
+        drawn = sharp.clip(np.minimum(1.5 * soft, 0), np.maximum(1.5 * soft, 0))
+        share = sample(self.where, at) * track.held[box]
+        change = change.copy()
+        change[box] += share[..., None] * (drawn - change[box])
+        return change

@@ -22,7 +22,7 @@ STRIDE = 8
 
 @dataclass(frozen=True)
 class Config:
-    widths: tuple[int, int, int] = (24, 40, 64)
+    widths: tuple[int, int, int] = (16, 24, 48)
 
 
 class Conditions(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from warpaint.bookmarks import Stage
-from warpaint.images import Field, Image, to_field
+from warpaint.images import Field, Image, planar, to_field
 from warpaint.models.builtin.analogy import Analogy
 from warpaint.models.builtin.decals import Decals, one_off_marks, solid_islands
 from warpaint.models.builtin.extent import Extent, touched
@@ -21,13 +21,13 @@ from warpaint.motion.fields import (
     grey,
     grow,
     mean,
+    padded,
     shrink,
     slopes,
     soften,
     stretch,
 )
 from warpaint.motion.flow import magnitude, pixel_grid, sample
-from warpaint.motion.light import exposure
 from warpaint.motion.tracker import Track
 
 STROKE = 9  # the window that parts the residual's fine texture from its broad colour
@@ -49,14 +49,14 @@ class Testimony(NamedTuple):
 
 
 class Witness(Stage):
-    """Call it with each frame and its track in turn, leading away from the keyframe."""
+    """Call it with each frame, at the keyframe's exposure, and its track in turn."""
 
     REMEMBERS = ("previous_colour", "previous_analogy")
 
     def __init__(
         self, source: Image, painted: Image, fit_steps: int, seed: int, device: torch.device
     ) -> None:
-        self.key, self.key_colour = source, to_field(source)
+        self.key, self.key_colour = padded(source), to_field(source)
         look = to_field(painted)
         self.change = change = look - self.key_colour
         edited = touched(change)
@@ -67,7 +67,7 @@ class Witness(Stage):
         solid = solid_islands(self.key_colour, look, self.key_colour, edited, core=0)
         wanted[solid] = 0  # or a red logo would tint whatever looks like the skin beneath it
         self.analogy = Analogy(source, wanted, fit_steps if wanted.any() else 0, seed, device)
-        self.key_analogy, _ = self._guess(source)
+        self.key_analogy, _ = self._guess(source, self.key_colour)
         residual = change - self.key_analogy
         self.broad = soften(residual, STROKE)
         self.fine = residual - self.broad
@@ -84,24 +84,23 @@ class Witness(Stage):
 
     def __call__(self, frame: Image, track: Track) -> Testimony:
         colour = to_field(frame)
-        analogy, likeness = self._guess(frame)
+        analogy, likeness = self._guess(frame, colour)
         to_lender = self.borrower(frame, track)
         grid = pixel_grid(*frame.shape[:2])
         key, lender, before = (grid + f for f in (track.to_key, to_lender, track.to_previous))
-        light = exposure(frame, track.lit)  # strokes dim with the picture
         from_key = [
             _sharply(self.key_analogy, key) - analogy,  # the analogy as it was in the keyframe
             _sharply(self.key_colour, key) - colour,  # the source as it was: opaque paint
-            light * _sharply(self.fine, key),
-            light * sample(self.broad, key),
+            _sharply(self.fine, key),
+            sample(self.broad, key),
         ]
         # Where the track is lost, more than in a thin seam, these would scatter specks of marks.
         usable = shrink(grow(track.tracked.view(np.uint8), 5), 5)
         amendments = [
             mean(analogy, 5) - analogy,  # calm the analogy
             *(cv2.copyTo(layer, usable) for layer in from_key),
-            light * _sharply(self.public_fine, lender),
-            light * soften(sample(self.public_broad, lender), STROKE),
+            _sharply(self.public_fine, lender),
+            soften(sample(self.public_broad, lender), STROKE),
             analogy - _sharply(self.previous_analogy, before),  # these two amend the previous frame
             _sharply(self.previous_colour, before) - colour,
         ]
@@ -110,34 +109,25 @@ class Witness(Stage):
             track.tracked,
             track.mismatch / 127.5,
             stretch(track.to_key) / 4,
-            difference(frame, sample(self.key, lender), 5) / 127.5,
+            difference(padded(frame), sample(self.key, lender), 5) / 127.5,
             magnitude(*slopes(grey(colour))),
             magnitude(*slopes(grey(colour + analogy))),
         ]
         self.previous_colour, self.previous_analogy = colour, analogy
         evidence = Evidence(
-            _planes(analogy)[0],
-            _planes(*amendments),
+            planar(analogy),
+            planar(*amendments).reshape(-1, 3, *frame.shape[:2]),
             np.stack(hints, dtype=np.float32),
-            _planes(track.to_previous)[0],
+            planar(track.to_previous),
         )
         alpha = self.extent(track, likeness) if self.extent else None
         return Testimony(evidence, alpha, to_lender)
 
-    def _guess(self, frame: Image) -> tuple[Field, Field]:
+    def _guess(self, frame: Image, colour: Field) -> tuple[Field, Field]:
         values = self.analogy(frame)
-        colour = to_field(frame)
         painted = np.clip(colour + cv2.cvtColor(values, cv2.COLOR_RGBA2RGB), -1, 1)
         return painted - colour, mean(values[..., 3] / self.likeness_scale, 3)
 
 
 def _sharply(layer: Field, at: Field) -> Field:
     return sample(layer, at, cv2.INTER_CUBIC)
-
-
-def _planes(*layers: Field) -> Field:
-    height, width, channels = layers[0].shape
-    planes = np.empty((len(layers), channels, height, width), np.float32)
-    for layer, destination in zip(layers, planes, strict=True):
-        cv2.split(layer, list(destination))
-    return planes

@@ -14,7 +14,7 @@ from warpaint.models.builtin.evidence import Testimony, Witness
 from warpaint.models.builtin.sampler import Sampler
 from warpaint.models.protocol import Keyframe, Rendered
 from warpaint.motion.fields import mean, resize
-from warpaint.motion.light import exposure, in_light_of
+from warpaint.motion.light import in_light_of
 from warpaint.motion.tracker import Track, Tracker, standing_still
 
 if TYPE_CHECKING:
@@ -72,25 +72,27 @@ class Painter:
     def finish(self, t: Tracked, testimony: Testimony, change: Field, share: Field) -> Rendered:
         shown, track = self._shown(t), t.track
         if decals := self.witness.decals:
-            change = decals.draw(change, to_field(shown), track, exposure(shown, track.lit))
+            change = decals.draw(change, to_field(shown), track)
             share = np.maximum(share, track.held)
-        if self.stick is not None:
+        if self.stick is None:
+            change = change * track.exposure
+        else:
             painted = in_light_of(t.small, shown, shown + 127.5 * change, 1 - self.stick)
             change = (painted - t.small) / 127.5
         if self.enlarger:
             analogy = cv2.merge(testimony.evidence.analogy)
-            share = share * exposure(t.small, track.lit) ** (1 - (self.stick or 0))
+            share = share * track.exposure ** (1 - (self.stick or 0))
             change = self.enlarger(t.frame, change, analogy, testimony.to_lender, share)
         if testimony.alpha is not None:
             change = change * resize(cv2.merge([testimony.alpha] * 3), t.frame.shape)
         image = cv2.addWeighted(t.frame, 1, change, 127.5, 0, dtype=cv2.CV_8U)
-        return Rendered(
-            image, mean(track.tracked / (1 + np.square(track.mismatch / 16)), 5), t.bookmark
-        )
+        return Rendered(image, mean(track.confidence, 5), t.bookmark)
 
     def _shown(self, t: Tracked) -> Image:
-        """When the user decides what light does to the paint, the network sees no change of it."""
-        return t.small if self.stick is None else t.track.lit
+        """The frame at the keyframe's exposure or, if `stick` decides, wholly in its light."""
+        if self.stick is None:
+            return cv2.convertScaleAbs(t.small, alpha=1 / t.track.exposure)
+        return t.track.lit
 
 
 def _working_shape(image: Image, resolution: int) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from warpaint import tome
 from warpaint.bookmarks import Stage
 from warpaint.diffusion.samplers import ddim
 from warpaint.diffusion.schedules import Estimate, estimate
-from warpaint.images import Field
+from warpaint.images import Field, planar
 from warpaint.models.builtin.denoiser import (
     BORROWED_FINE,
     FINE,
@@ -70,4 +70,4 @@ class Sampler(Stage):
         return Conditions(analogy, amendments, hints, self._planar(carried))
 
     def _planar(self, image: Field) -> Tensor:
-        return torch.from_numpy(np.stack(cv2.split(image)))[None].to(self.device)
+        return torch.from_numpy(planar(image))[None].to(self.device)

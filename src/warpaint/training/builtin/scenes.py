@@ -55,7 +55,7 @@ def scene(rng: Generator, length: int) -> Scene:
             )
             np.copyto(place[index], at, where=cover[..., None] > 0.5)
             layer[index][cover > 0.5] = depth
-    exposure = np.linspace(1, 1 + (rng.random() < 0.15) * rng.uniform(-0.3, 0.3), length)
+    exposure = np.linspace(1, 1 + (rng.random() < 0.15) * rng.uniform(-0.06, 0.06), length)
     grain = rng.standard_normal((length, SIZE, SIZE, 1), np.float32) * untidy * rng.random() * 2.5
     frames = frames * np.float32(exposure).reshape(-1, 1, 1, 1) + grain
     return Scene(frames.clip(0, 255).round().astype(np.uint8), layer, place)
