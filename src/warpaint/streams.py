@@ -39,9 +39,10 @@ def ahead(
     boxed = ([item] for item in items)
     executor = worker(torch_threads)
     try:
-        coming = deque(executor.submit(next, boxed, None) for _ in range(depth))
+        # One at first, so that no stage's second item competes with the stream's first.
+        coming = deque([executor.submit(next, boxed, None)])
         while box := coming.popleft().result():
-            coming.append(executor.submit(next, boxed, None))
+            coming.extend(executor.submit(next, boxed, None) for _ in range(depth - len(coming)))
             yield box[0]
     finally:
         executor.shutdown(cancel_futures=True)

@@ -24,6 +24,14 @@ def resize(image: NDArray[Any], shape: tuple[int, ...], kind: int | None = None)
     return cv2.resize(image, (shape[1], shape[0]), interpolation=kind)
 
 
+def reduced(shape: tuple[int, ...], resolution: int) -> tuple[int, int]:
+    """A height and width of about `resolution` squared pixels, or fewer."""
+    scale = resolution / (shape[0] * shape[1]) ** 0.5
+    if scale > 0.85:  # shrinking by a little would cost more than it saves
+        return shape[0], shape[1]
+    return max(round(shape[0] * scale), 8), max(round(shape[1] * scale), 8)
+
+
 def halved(image: NDArray[Any]) -> NDArray[Any]:
     """The mean of each two by two values, also where a side is odd."""
     height, width = image.shape[:2]
@@ -149,10 +157,22 @@ def inside(flow: Field) -> Mask:
     return cv2.inRange(at, (-0.75, -0.75), (width - 0.25, height - 0.25)) > 0
 
 
+def scaled(field: Field, weight: Field) -> Field:
+    """Every channel times one weight for each pixel, which NumPy would broadcast slowly."""
+    return field * cv2.merge([weight] * field.shape[2])
+
+
+def nudged(image: Image, change: Field, room: Image) -> Image:
+    """The image with a change in levels, of no more than `room` holds around each pixel."""
+    room = grow(room, 3)
+    changed = cv2.add(image, change, dtype=cv2.CV_8U)
+    return cv2.min(cv2.max(changed, cv2.subtract(image, room)), cv2.add(image, room))
+
+
 def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1) -> None:
     """Move a flow towards another, less near the edge of `where`, which would leave a crack."""
     weight = where * (2 * rate * np.maximum(mean(where.view(np.uint8), window) - 0.5, 0))
-    flow += (towards - flow) * cv2.merge([weight, weight])
+    flow += scaled(towards - flow, weight)
 
 
 def covered(mask: Mask) -> Mask:
@@ -160,6 +180,6 @@ def covered(mask: Mask) -> Mask:
     return halved(mask.view(np.uint8) * 255) > 250
 
 
-def soften(image: Field, window: int) -> Field:
+def soften(image: NDArray[Any], window: int) -> Field:
     """Two box blurs: nearly a Gaussian of 0.4 windows, at a cost that ignores the window."""
     return mean(mean(image, window), window)

@@ -34,6 +34,11 @@ def relit(frame: Image, blocks: Image, reference: Image, same_surface: Mask) -> 
     return cv2.subtract(lit, (BLACK,) * 3, dtype=cv2.CV_8U)
 
 
+def brightness(image: Image) -> float:
+    """Above 0, so that two can be compared."""
+    return sum(cv2.mean(image)) + 1
+
+
 def overall_gain(now: Image, before: Image) -> float:
     """The factor between two aligned grey images that most of their pixels agree on."""
     ratios = (now[::4, ::4] + np.float32(BLACK)) / (before[::4, ::4] + np.float32(BLACK))
@@ -43,7 +48,7 @@ def overall_gain(now: Image, before: Image) -> float:
 
 def followed_exposure(before: float, frame: Image, lit: Image, tracked: Mask) -> float:
     """How much brighter a frame is than its relit version, while enough is tracked to tell."""
-    measured = (sum(cv2.mean(frame)) + 1) / (sum(cv2.mean(lit)) + 1)
+    measured = brightness(frame) / brightness(lit)
     return before + np.interp(tracked.mean(), (0.1, 0.5), (0, 1)).item() * (measured - before)
 
 

@@ -7,14 +7,15 @@ between keyframes. So each band of detail is brought back to the strength of its
 import cv2
 import numpy as np
 
-from warpaint.images import Field
+from warpaint.images import Field, Image
 from warpaint.models.protocol import Rendered
-from warpaint.motion.fields import grow, mean, resize, size, soften
+from warpaint.motion.fields import grey, halved, mean, nudged, resize, soften
 
 GUESSED = 0.04  # the weight of paint that was not tracked, beside 1 for paint that was
 WINDOW = 7  # over which a band's strength is measured, in pixels of the next coarser band
 COARSEST = 48  # pixels on the long side: what is broader than this grid is colour, not strokes
 MOST_GAIN = 1.6
+FAINT = 0.2  # levels
 
 
 def late_share(early: Rendered, late: Rendered, time: float) -> Field:
@@ -34,11 +35,9 @@ def fade(early: Rendered, late: Rendered, time: float) -> Rendered:
 def blend(early: Rendered, late: Rendered, time: float) -> Rendered:
     share = late_share(early, late, time)
     mixed = _mix(early, late, share)
-    lacking = _lacking([side.image.astype(np.float32) for side in (early, late, mixed)], share)
+    lacking = _lacking([early.image, late.image, mixed.image], share)
     # Where the two agree, as they do outside a local edit, nothing was lost.
-    room = grow(cv2.absdiff(early.image, late.image), 3).astype(np.float32)
-    restored = cv2.add(mixed.image, np.clip(lacking, -room, room), dtype=cv2.CV_8U)
-    return mixed._replace(image=restored)
+    return mixed._replace(image=nudged(mixed.image, lacking, cv2.absdiff(early.image, late.image)))
 
 
 def _mix(early: Rendered, late: Rendered, share: Field) -> Rendered:
@@ -47,19 +46,19 @@ def _mix(early: Rendered, late: Rendered, share: Field) -> Rendered:
     return Rendered(cv2.blendLinear(early.image, late.image, 1 - full, full), confidence)
 
 
-def _lacking(images: list[Field], share: Field) -> Field:
+def _lacking(images: list[Image], share: Field) -> Field:
     """What the last image, a mix of the other two, lacks in this band of detail and coarser."""
     mixed = images[-1]
     if max(mixed.shape) <= COARSEST:
-        return np.zeros_like(mixed)
+        return np.zeros(mixed.shape, np.float32)
     extent = mixed.shape[1::-1]
-    coarser, strengths = [], []
-    for image in images:
-        coarser.append(cv2.pyrDown(image))
-        band = image - cv2.pyrUp(coarser[-1], dstsize=extent)
-        strengths.append(resize(size(band), coarser[-1].shape))
-    weight = resize(share, coarser[0].shape)
-    wanted = strengths[0] + weight * (strengths[1] - strengths[0])
-    gain = ((mean(wanted, WINDOW) + 0.5) / (mean(strengths[2], WINDOW) + 0.5)).clip(1, MOST_GAIN)
-    band *= resize(cv2.merge([gain - 1] * 3), band.shape)
-    return band + cv2.pyrUp(_lacking(coarser, share), dstsize=extent)
+    coarser = [*map(cv2.pyrDown, images)]
+    blurs = [cv2.pyrUp(image, dstsize=extent) for image in coarser]
+    early, late, got = (
+        halved(grey(band).astype(np.float32)) for band in map(cv2.absdiff, images, blurs)
+    )
+    wanted = early + resize(share, got.shape) * (late - early)
+    gain = ((mean(wanted, WINDOW) + FAINT) / (mean(got, WINDOW) + FAINT)).clip(1, MOST_GAIN)
+    band = cv2.subtract(mixed, blurs[-1], dtype=cv2.CV_32F)
+    broader = cv2.pyrUp(_lacking(coarser, share), dstsize=extent)
+    return cv2.accumulateProduct(band, cv2.merge([resize(gain - 1, band.shape)] * 3), broader)

@@ -13,13 +13,13 @@ from warpaint.media.clip import Clip
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import SUFFIXES, Picture, check_shape, read_mask
 from warpaint.models.protocol import Keyframe, Rendered
-from warpaint.motion.fields import grey, grow, mean, paste, resize, shrink, size
+from warpaint.motion.fields import grey, grow, mean, paste, reduced, resize, scaled, shrink, size
 from warpaint.motion.flow import Mask, warp
 from warpaint.motion.tracker import Track, Tracker
 from warpaint.pipeline.blend import fade
 from warpaint.pipeline.footage import Footage
 from warpaint.pipeline.keyframes import Pictures, check_frames
-from warpaint.pipeline.models import code_digest, reduced
+from warpaint.pipeline.models import code_digest
 from warpaint.pipeline.render import Renderer, Results
 from warpaint.pipeline.store import Store, digest
 from warpaint.pipeline.timeline import plan
@@ -74,7 +74,9 @@ def _by_colour(frame: Image, mask: Image, known: Mask) -> Image:
         distances = []
         for side in (known & (mask > 127), known & (mask <= 127)):
             support = mean(side.view(np.uint8), window)
-            typical = mean(colour * side[..., None], window) / (support[..., None] + 1e-6)
+            typical = scaled(
+                mean(cv2.copyTo(colour, side.view(np.uint8)), window), 1 / (support + 1e-6)
+            )
             distances.append(np.where(support > 0.02, size(colour - typical), np.inf))
         paste(
             guess,
@@ -135,8 +137,8 @@ def tracked(stills: Mapping[int, Picture], footage: Footage, store: Store) -> Re
 
 def opacity(mask: Image, shape: tuple[int, ...], feather: float, *, invert: bool) -> Field:
     """The feather lies inside the mask, so that what is outside stays exactly as it was."""
-    levels = resize(mask, shape).astype(np.float32)
-    alpha = (((255 - levels if invert else levels) - NOISE) / (255 - 2 * NOISE)).clip(0, 1)
+    alphas = ((np.arange(256, dtype=np.float32) - NOISE) / (255 - 2 * NOISE)).clip(0, 1)
+    alpha = cv2.LUT(resize(mask, shape), alphas[::-1] if invert else alphas)
     if feather and not alpha.all():
         depth = cv2.distanceTransform((alpha > 0).view(np.uint8), cv2.DIST_L2, 5)
         ramp = np.minimum(depth / np.float32(feather + 1), 1)
@@ -146,4 +148,4 @@ def opacity(mask: Image, shape: tuple[int, ...], feather: float, *, invert: bool
 
 def changed(image: Image, source: Image) -> Mask:
     """Where there is paint, including specks of it that came out in the source's own colour."""
-    return shrink(grow((image != source).any(2).view(np.uint8), 5), 5).view(bool)
+    return shrink(grow(255 - cv2.inRange(image, source, source), 5), 5) > 0

@@ -93,9 +93,3 @@ def code_digest() -> str:
     package = Path(__file__).parents[1]
     files = sorted(package.rglob("*.py"))
     return digest(*files, torch.__version__, cv2.__version__, av.__version__)
-
-
-def reduced(shape: tuple[int, ...], resolution: int) -> tuple[int, int]:
-    """A height and width of at most `resolution` squared pixels."""
-    scale = min(1, resolution / (shape[0] * shape[1]) ** 0.5)
-    return max(round(shape[0] * scale), 8), max(round(shape[1] * scale), 8)

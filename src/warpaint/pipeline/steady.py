@@ -15,7 +15,8 @@ import numpy as np
 from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
-from warpaint.motion.fields import grow, resize, soften
+from warpaint.motion.fields import nudged, resize, scaled, soften
+from warpaint.motion.light import brightness
 from warpaint.streams import close
 
 FADES_IN = (0.7, 0.45)  # from and to this share of the picture that is tracked
@@ -64,21 +65,20 @@ class Brushwork:
         if not share:
             return result.image
         (shows, own), seen, detail = self._powers, _detail(source), _detail(result.image)
-        light = min(1, (source.mean() + 1) / (self.keyframe.source.mean() + 1))  # dims strokes too
+        light = min(1, brightness(source) / brightness(self.keyframe.source))  # dims strokes too
         lacking = shows * _dot(seen, seen) + own * light**2 - _dot(detail, detail)
-        boost = detail * resize(soften(1 - result.confidence, 9), source.shape)[..., None]
+        boost = scaled(detail, resize(soften(1 - result.confidence, 9), source.shape))
         effect = _detail(boost)
         a, b = _dot(effect, effect) + 0.01, _dot(effect, detail)
         amount = min((np.sqrt(b * b + a * max(lacking, 0)) - b) / a, MOST_BOOST)
-        room = grow(cv2.absdiff(result.image, source), 3).astype(np.float32)  # 0 where unpainted
-        added = np.clip(np.float32(share * amount) * boost, -room, room)
-        return cv2.add(result.image, added, dtype=cv2.CV_8U)
+        boost *= np.float32(share * amount)
+        return nudged(result.image, boost, cv2.absdiff(result.image, source))  # only where painted
 
 
 def _detail(image: Image | Field) -> Field:
-    levels = image.astype(np.float32)
-    return levels - soften(levels, round(STROKES * max(1, max(image.shape) / 384)) | 1)
+    blurred = soften(image, round(STROKES * max(1, max(image.shape) / 384)) | 1)
+    return np.subtract(image, blurred, out=blurred)
 
 
 def _dot(a: Field, b: Field) -> float:
-    return float((a * b).mean())
+    return float(np.einsum("yxc,yxc->y", a, b).sum()) / a.size

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+import av
 import cv2
 import numpy as np
 import platformdirs
@@ -18,6 +19,7 @@ from filelock import FileLock
 
 from warpaint.bookmarks import Bookmark
 from warpaint.errors import WarpaintError
+from warpaint.media.png import decode_png, encode_png
 from warpaint.models.protocol import Rendered
 
 VERSION = 1
@@ -68,22 +70,20 @@ class Reel:
     def __getitem__(self, index: int) -> Rendered:
         start, middle, end = self.ends[2 * index : 2 * index + 3]
         self.log.seek(start)
-        data = np.frombuffer(self.log.read(end - start), np.uint8)
-        image, confidence = (
-            cv2.imdecode(part, cv2.IMREAD_UNCHANGED) for part in np.split(data, [middle - start])
-        )
-        if image is None or confidence is None:
+        try:
+            image, confidence = map(decode_png, map(self.log.read, (middle - start, end - middle)))
+        except av.FFmpegError as error:
             self.state.unlink(missing_ok=True)
             raise WarpaintError(
                 f"{self.log.name}: was damaged, and is dropped; run the command again"
-            )
+            ) from error
         return Rendered(image, confidence / np.float32(255))
 
     def append(self, result: Rendered) -> None:
         self.log.seek(self.ends[-1])
         ends = []
         for picture in (result.image, cv2.convertScaleAbs(result.confidence, alpha=255)):
-            self.log.write(cv2.imencode(".png", picture)[1].data)
+            self.log.write(encode_png(picture))
             ends.append(self.log.tell())
         self.ends.extend(ends)
         if result.bookmark is not None:

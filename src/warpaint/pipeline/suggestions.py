@@ -13,11 +13,10 @@ from warpaint.errors import WarpaintError
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.spool import Spool, spool
 from warpaint.media.stills import Picture, write_image
-from warpaint.motion.fields import resize
+from warpaint.motion.fields import reduced, resize
 from warpaint.motion.tracker import Tracker
 from warpaint.pipeline.footage import Footage
 from warpaint.pipeline.keyframes import Pictures, check_frames, files_of, placed
-from warpaint.pipeline.models import reduced
 from warpaint.pipeline.options import Options
 from warpaint.pipeline.run import Progress
 from warpaint.pipeline.timeline import Span, Stretch, plan

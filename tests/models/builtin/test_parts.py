@@ -4,14 +4,16 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from tests.footage import texture
+from tests.footage import strokes, texture
 from warpaint.errors import WarpaintError
 from warpaint.images import to_field
 from warpaint.models.builtin import analogy
+from warpaint.models.builtin.analogy import Fit
 from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
 from warpaint.models.builtin.detail import Enlarger
 from warpaint.models.builtin.extent import touched
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
+from warpaint.motion.fields import resize
 from warpaint.motion.flow import warp
 from warpaint.training.builtin.objective import pull
 
@@ -25,7 +27,7 @@ def test_gradient_steps_learn_a_filter_that_carries_to_another_picture():
 
     seen, unseen = texture(0, 160, 160), texture(1)
     errors = [
-        np.abs(analogy.Analogy(seen, ink(seen), steps, 0, CPU)(unseen) - ink(unseen)).mean()
+        np.abs(analogy.Analogy(seen, ink(seen), Fit(steps, 0, CPU))(unseen) - ink(unseen)).mean()
         for steps in (0, 250)
     ]
     assert errors[1] < min(0.05, errors[0] / 2)
@@ -46,15 +48,25 @@ def test_seams_between_borrowed_patches_draw_no_streaks_at_full_size():
     painted, nothing = wall.copy(), np.zeros((32, 64, 3), np.float32)
     painted[:, 150:170] = np.random.default_rng(0).integers(256, size=(128, 20, 3))
     flow[:, 32:, 0] = 16  # the seam jumps over the rough paint, so neither side shows it
-    enlarged = Enlarger(wall, painted, nothing, None)(
-        wall, nothing, nothing, flow, flow[..., 1] + 1
+    enlarged = Enlarger(wall, painted, nothing, Fit(0, 0, CPU))(
+        wall, wall[::4, ::4], nothing, nothing, flow, flow[..., 1] + 1
     )
     assert np.abs(enlarged).max() < 0.03
 
 
+@pytest.mark.parametrize("inked", [True, False])
+def test_only_a_look_that_follows_fine_detail_gets_a_full_size_analogy(inked):
+    picture = texture(5, 300, 420)
+    light = np.float32(picture).mean(2)
+    lines = 255 * (light > cv2.GaussianBlur(light, (0, 0), 1.2) - 1)[..., None].repeat(3, 2)
+    painted = np.uint8(lines) if inked else strokes(picture)
+    small = resize(to_field(painted) - to_field(picture), (100, 140))
+    assert bool(Enlarger(picture, painted, small, Fit(120, 0, CPU)).analogy) == inked
+
+
 def test_strips_leave_no_seams(monkeypatch):
     picture = texture(2, 400, 40)
-    fitted = analogy.Analogy(picture, np.square(to_field(picture)), 20, 0, CPU)
+    fitted = analogy.Analogy(picture, np.square(to_field(picture)), Fit(20, 0, CPU))
     whole = fitted(picture)
     monkeypatch.setattr(analogy, "STRIP_PIXELS", 1000)
     assert fitted(picture) == pytest.approx(whole, abs=1e-4)
@@ -88,7 +100,7 @@ def test_weights_survive_a_round_trip(tmp_path):
     ("header", "cause"),
     [
         ({}, "no weights of the built-in"),
-        ({"format": "warpaint.builtin", "version": "2"}, "version 2"),
+        ({"format": "warpaint.builtin", "version": "3"}, "version 3"),
     ],
 )
 def test_other_files_are_refused(tmp_path, header, cause):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import torch
@@ -58,6 +59,12 @@ def _described_strips(image: Image) -> Iterator[Tensor]:
         yield torch.from_numpy(features[:, above : above + rows]).flatten(1)
 
 
+class Fit(NamedTuple):
+    steps: int
+    seed: int
+    device: torch.device
+
+
 class Analogy:
     """A small perceptron from a pixel's description to any values, fitted to one image.
 
@@ -65,7 +72,8 @@ class Analogy:
     sees the description itself. So a linear edit is exact, and no steps at all still give a fit.
     """
 
-    def __init__(self, source: Image, wanted: Field, steps: int, seed: int, device: torch.device):
+    def __init__(self, source: Image, wanted: Field, fit: Fit) -> None:
+        steps, seed, device = fit
         self.device = device
         random = torch.Generator().manual_seed(seed)
         targets = torch.from_numpy(wanted).flatten(0, 1)
@@ -121,7 +129,7 @@ def _fit_hidden_layers(
     ]
     weights = [tensor for layer in layers for tensor in layer]
     means, squares = ([torch.zeros_like(tensor) for tensor in weights] for _ in range(2))
-    counts = [torch.zeros(()) for _ in weights]
+    counts = [x.new_zeros(()) for _ in weights]
     for step in range(steps):
         start = step * BATCH % max(len(x) - BATCH, 1)  # the pixels come shuffled
         with torch.enable_grad():
@@ -140,7 +148,7 @@ def _fit_hidden_layers(
                 squares,
                 [],
                 counts,
-                foreach=True,
+                fused=True,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.95,

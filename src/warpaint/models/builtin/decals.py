@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.motion.fields import grow, mean, shrink, size
+from warpaint.motion.fields import grow, mean, scaled, shrink, size
 from warpaint.motion.flow import Mask, pixel_grid, sample
 from warpaint.motion.tracker import Track
 
@@ -68,5 +68,5 @@ class Decals:
         drawn = sharp.clip(np.minimum(1.5 * soft, 0), np.maximum(1.5 * soft, 0))
         share = sample(self.where, at) * track.held[box]
         change = change.copy()
-        change[box] += share[..., None] * (drawn - change[box])
+        change[box] += scaled(drawn - change[box], share)
         return change

@@ -17,7 +17,7 @@ FRESH = 7  # the amendments that apply to the analogy; the others apply to the p
 FINE, BROAD, BORROWED_FINE, BORROWED_BROAD = 3, 4, 5, 6
 MOST_CARRIED = 0.8  # below 1, or resampling would blur paint without end
 MOST_KEYS = 512
-STRIDE = 8
+STRIDE = 4  # blocks
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,22 @@ class Denoised(NamedTuple):
     gates: Tensor
 
 
+def block_sums(x: Tensor) -> Tensor:
+    """Over each two by two pixels; several times as fast as a pooling layer on a CPU."""
+    if any(padding := (0, x.shape[-1] % 2, 0, x.shape[-2] % 2)):
+        x = F.pad(x, padding, "replicate")
+    rows = x[..., ::2, :] + x[..., 1::2, :]
+    return rows[..., ::2] + rows[..., 1::2]
+
+
 def loudness(amount: Tensor) -> Tensor:
     """From an 8-bit level up to the whole range, on a scale of about -1 to 1."""
     return (amount + 0.006).log_().mul_(0.5).add_(1.6)
 
 
 def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
-    revealed, tracked, trouble = c.hints.split([1, 1, 5], 1)
+    """For each block of two by two pixels."""
+    tracked = c.hints[:, 1:2]
     a = c.amendments
     residual = torch.lerp(
         a[:, BORROWED_FINE] + a[:, BORROWED_BROAD], a[:, FINE] + a[:, BROAD], tracked
@@ -61,9 +70,10 @@ def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
     novelty = signal / spread * (noisy - signal * plain)
     others = [jump, jump + a[:, FRESH], jump - a[:, 1], a[:, 1] + a[:, 2], c.analogy, novelty]
     # One piece at a time, which stays in a CPU's cache.
-    amounts = [*(x.abs().mean(1, keepdim=True) for x in (*a.unbind(1), *others)), trouble]
-    level = spread.log().expand_as(tracked)
-    return torch.cat([*map(loudness, amounts), revealed, 2 * tracked - 1, level], 1)
+    sums = [block_sums(x.abs().sum(1, keepdim=True)) for x in (*a.unbind(1), *others)]
+    revealed, tracked, trouble = (block_sums(c.hints) / 4).split([1, 1, 5], 1)
+    amounts = loudness(torch.cat(sums, 1) / 12), loudness(trouble)
+    return torch.cat([*amounts, revealed, 2 * tracked - 1, spread.log().expand_as(tracked)], 1)
 
 
 def mix(c: Conditions, gates: Tensor, noisy: Tensor, signal: Tensor) -> Tensor:
@@ -103,7 +113,7 @@ class Denoiser(nn.Module):
         super().__init__()
         self.config = config
         half, quarter, eighth = config.widths
-        self.down1 = nn.Sequential(nn.Conv2d(CUES, half, 2, 2), Block(half, 1))
+        self.down1 = nn.Sequential(nn.Conv2d(CUES, half, 1), Block(half, 1))
         self.down2 = nn.Sequential(conv(half, quarter, 2), Block(quarter))
         self.down3 = nn.Sequential(conv(quarter, eighth, 2), Block(eighth))
         self.norm = nn.LayerNorm(eighth)
@@ -115,11 +125,7 @@ class Denoiser(nn.Module):
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if any(padding := (0, -x.shape[3] % STRIDE, 0, -x.shape[2] % STRIDE)):
             x = F.pad(x, padding, "replicate")
-        # Changing the layout costs less after the first convolution, which is planar, than before.
-        first, block = self.down1
-        assert isinstance(first, nn.Conv2d)
-        x = F.conv2d(x.to(first.weight.dtype), first.weight.contiguous(), first.bias, 2)
-        half = block(x.contiguous(memory_format=torch.channels_last))
+        half = self.down1(x.to(self.norm.weight.dtype, memory_format=torch.channels_last))
         quarter = self.down2(half)
         return half, quarter, self.down3(quarter)
 

@@ -4,49 +4,42 @@ A guess is made at full size, from the frame's own detail and the keyframe's own
 network's result then replaces all of it that the working size can hold.
 """
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from warpaint.images import Field, Image, to_field
+from warpaint.models.builtin.analogy import Analogy, Fit
 from warpaint.models.builtin.evidence import STROKE
 from warpaint.motion.fields import mean, resize, soften, stretch
 from warpaint.motion.flow import warp
 
-WORTHWHILE = 0.7  # a full-size analogy is slow, so it must leave less than this share of the error
+WORTHWHILE = 0.8  # a full-size analogy is slow, so it must leave less than this share of the error
+TILE, TILES = 96, 4  # it is first tried on a mosaic of squares: their side, and how many each way
+TRIAL_STEPS = 120
 
 
 class Enlarger:
-    """`fit` makes an analogy at full size, for looks that depend on fine detail, such as ink."""
+    """For looks that depend on fine detail, such as ink, it fits an analogy at full size."""
 
-    def __init__(
-        self,
-        source: Image,
-        painted: Image,
-        small_analogy: Field,
-        fit: Callable[[Image, Field], Callable[[Image], Field]] | None,
-    ) -> None:
+    def __init__(self, source: Image, painted: Image, small_analogy: Field, fit: Fit) -> None:
         self.small = small_analogy.shape
         colour = to_field(source)
         change = to_field(painted) - colour
         detail, wanted = self._detail(colour), self._detail(change)
         self.gain = _local_slope(*(resize(detail * x, self.small) for x in (detail, wanted)))
-        self.analogy: Callable[[Image], Field] | None = None
-        rest = change - self._guess(source, colour, self.gain, small_analogy)
-        error = np.square(self._detail(rest)).mean()
-        if fit and error > (1.5 / 127.5) ** 2:
-            analogy = fit(source, change)
-            other = change - analogy(source)
-            if np.square(self._detail(other)).mean() < WORTHWHILE * error:
-                self.analogy, rest = analogy, other
+        self.analogy: Analogy | None = None
+        rest = change - self._guess(source, resize(source, self.small), self.gain, small_analogy)
+        if fit.steps and _analogy_does_better(source, change, rest, fit):
+            self.analogy = Analogy(source, change, fit)
+            rest = change - self.analogy(source)
         self.strokes = rest - resize(soften(resize(rest, self.small), STROKE), rest.shape)
 
     def __call__(
-        self, frame: Image, change: Field, analogy: Field, to_key: Field, share: Field
+        self, frame: Image, small: Image, change: Field, analogy: Field, to_key: Field, share: Field
     ) -> Field:
         """The change at full size. All but `frame` are small; `share` weighs the strokes."""
-        guess = self._guess(frame, to_field(frame), warp(self.gain, to_key), analogy)
+        guess = self._guess(frame, small, warp(self.gain, to_key), analogy)
         scale = frame.shape[1] / self.small[1], frame.shape[0] / self.small[0]
         flow = resize(cv2.multiply(to_key, scale), frame.shape)
         # Enlarged, a seam between two patches sweeps across the keyframe and would draw streaks.
@@ -56,15 +49,36 @@ class Enlarger:
         guess += resize(change - resize(guess, self.small), frame.shape, cv2.INTER_CUBIC)
         return guess
 
-    def _guess(self, frame: Image, colour: Field, gain: Field, small_analogy: Field) -> Field:
+    def _guess(self, frame: Image, small: Image, gain: Field, small_analogy: Field) -> Field:
         if self.analogy:
             return self.analogy(frame)
-        offset = small_analogy - gain * to_field(resize(frame, self.small))
+        offset = small_analogy - gain * to_field(small)
         guess = resize(offset, frame.shape, cv2.INTER_CUBIC)
-        return cv2.accumulateProduct(resize(gain, frame.shape), colour, guess)
+        return cv2.accumulateProduct(resize(gain, frame.shape), to_field(frame), guess)
 
     def _detail(self, image: Field) -> Field:
         return image - resize(resize(image, self.small), image.shape, cv2.INTER_CUBIC)
+
+
+def _analogy_does_better(source: Image, change: Field, missed: Field, fit: Fit) -> bool:
+    tiles = np.ix_(*map(_tiled, source.shape[:2]))
+    # Near a tile's edge, the analogy would see its neighbour in the mosaic.
+    inner = np.ix_(*[np.arange(TILES * TILE).reshape(TILES, -1)[:, 16:-16].ravel()] * 2)
+
+    def fine_error(rest: Field) -> float:
+        return float(np.square(rest - mean(rest, 5))[inner].mean())
+
+    source, change, error = source[tiles], change[tiles], fine_error(missed[tiles])
+    if error < (1.5 / 127.5) ** 2:
+        return False
+    trial = Analogy(source, change, fit._replace(steps=min(fit.steps, TRIAL_STEPS)))
+    return fine_error(change - trial(source)) < WORTHWHILE * error
+
+
+def _tiled(side: int) -> NDArray[np.int_]:
+    """The rows, or the columns, of tiles that are spread evenly along a side."""
+    starts = ((np.arange(TILES) + 0.5) * (side - TILE) / TILES).astype(int)
+    return (starts[:, None] + np.arange(TILE)).clip(0, side - 1).ravel()
 
 
 def _local_slope(xx: Field, xy: Field) -> Field:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field, Image, planar, to_field
-from warpaint.models.builtin.analogy import Analogy
+from warpaint.models.builtin.analogy import Analogy, Fit
 from warpaint.models.builtin.decals import Decals, one_off_marks, solid_islands
 from warpaint.models.builtin.extent import Extent, touched
 from warpaint.motion.borrower import Borrower
@@ -53,9 +52,7 @@ class Witness(Stage):
 
     REMEMBERS = ("previous_colour", "previous_analogy")
 
-    def __init__(
-        self, source: Image, painted: Image, fit_steps: int, seed: int, device: torch.device
-    ) -> None:
+    def __init__(self, source: Image, painted: Image, fit: Fit) -> None:
         self.key, self.key_colour = padded(source), to_field(source)
         look = to_field(painted)
         self.change = change = look - self.key_colour
@@ -66,7 +63,7 @@ class Witness(Stage):
         wanted = np.dstack([change, edited * np.float32(self.likeness_scale)])
         solid = solid_islands(self.key_colour, look, self.key_colour, edited, core=0)
         wanted[solid] = 0  # or a red logo would tint whatever looks like the skin beneath it
-        self.analogy = Analogy(source, wanted, fit_steps if wanted.any() else 0, seed, device)
+        self.analogy = Analogy(source, wanted, fit if wanted.any() else fit._replace(steps=0))
         self.key_analogy, _ = self._guess(source, self.key_colour)
         residual = change - self.key_analogy
         self.broad = soften(residual, STROKE)
@@ -79,7 +76,7 @@ class Witness(Stage):
         self.public_broad = soften(residual * public, STROKE)
         self.public_fine = (residual - self.public_broad) * public
         self.decals = Decals(self.key_colour, change, self.marks) if self.marks.any() else None
-        self.borrower = Borrower(source, private, seed)
+        self.borrower = Borrower(source, private, fit.seed)
         self.previous_colour, self.previous_analogy = self.key_colour, self.key_analogy
 
     def __call__(self, frame: Image, track: Track) -> Testimony:

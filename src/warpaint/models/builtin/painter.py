@@ -1,6 +1,5 @@
 """The four stages that each frame of a span goes through, at the model's working size."""
 
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -8,12 +7,12 @@ import numpy as np
 
 from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, to_field
-from warpaint.models.builtin.analogy import Analogy
+from warpaint.models.builtin.analogy import Fit
 from warpaint.models.builtin.detail import Enlarger
 from warpaint.models.builtin.evidence import Testimony, Witness
 from warpaint.models.builtin.sampler import Sampler
 from warpaint.models.protocol import Keyframe, Rendered
-from warpaint.motion.fields import mean, resize
+from warpaint.motion.fields import mean, reduced, resize, scaled
 from warpaint.motion.light import in_light_of
 from warpaint.motion.tracker import Track, Tracker, standing_still
 
@@ -35,9 +34,10 @@ class Painter:
         self, model: "BuiltinModel", keyframe: Keyframe, bookmark: Bookmark | None
     ) -> None:
         self.stick = model.stick
-        self.shape = _working_shape(keyframe.source, model.resolution)
+        self.shape = reduced(keyframe.source.shape, model.resolution)
         source, painted = (resize(image, self.shape) for image in keyframe)
-        self.witness = witness = Witness(source, painted, model.fit_steps, model.seed, model.device)
+        fit = Fit(model.fit_steps, model.seed, model.device)
+        self.witness = witness = Witness(source, painted, fit)
         self.tracker = Tracker(source, witness.marks)
         key = witness(source, standing_still(source)).evidence
         self.sampler = Sampler(
@@ -49,10 +49,7 @@ class Painter:
                 stage.resume(bookmark)
         self.enlarger = None
         if self.shape != keyframe.source.shape[:2]:
-            fit = partial(Analogy, steps=model.fit_steps, seed=model.seed, device=model.device)
-            self.enlarger = Enlarger(
-                *keyframe, witness.key_analogy, fit if model.fit_steps else None
-            )
+            self.enlarger = Enlarger(*keyframe, witness.key_analogy, fit)
 
     def track(self, frame: Image) -> Tracked:
         small = resize(frame, self.shape)
@@ -82,9 +79,9 @@ class Painter:
         if self.enlarger:
             analogy = cv2.merge(testimony.evidence.analogy)
             share = share * track.exposure ** (1 - (self.stick or 0))
-            change = self.enlarger(t.frame, change, analogy, testimony.to_lender, share)
+            change = self.enlarger(t.frame, t.small, change, analogy, testimony.to_lender, share)
         if testimony.alpha is not None:
-            change = change * resize(cv2.merge([testimony.alpha] * 3), t.frame.shape)
+            change = scaled(change, resize(testimony.alpha, t.frame.shape))
         image = cv2.addWeighted(t.frame, 1, change, 127.5, 0, dtype=cv2.CV_8U)
         return Rendered(image, mean(track.confidence, 5), t.bookmark)
 
@@ -93,14 +90,3 @@ class Painter:
         if self.stick is None:
             return cv2.convertScaleAbs(t.small, alpha=1 / t.track.exposure)
         return t.track.lit
-
-
-def _working_shape(image: Image, resolution: int) -> tuple[int, int]:
-    height, width = image.shape[:2]
-    scale = resolution / (height * width) ** 0.5
-    # Shrinking by a little would cost more than it saves.
-    return (
-        (height, width)
-        if scale > 0.85
-        else (max(round(height * scale), 8), max(round(width * scale), 8))
-    )

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from warpaint.errors import WarpaintError
 from warpaint.models.builtin.denoiser import Config, Denoiser
 
-FORMAT, VERSION = "warpaint.builtin", "1"
+FORMAT, VERSION = "warpaint.builtin", "2"
 SHIPPED = Path(__file__).with_name("weights.safetensors")
 
 
@@ -28,8 +28,11 @@ def load_denoiser(path: Path = SHIPPED) -> Denoiser:
         raise WarpaintError(f"{path}: is missing, or not a safetensors file") from error
     if header.get("format") != FORMAT:
         raise WarpaintError(f"{path}: holds no weights of the built-in model")
-    if header["version"] != VERSION:
+    if header["version"] not in ("1", VERSION):
         raise WarpaintError(f"{path}: has format version {header['version']}; upgrade warpaint")
     denoiser = Denoiser(Config(tuple(json.loads(header["config"])["widths"])))
-    denoiser.load_state_dict(load_file(path))
+    tensors = load_file(path)
+    if header["version"] == "1":  # its first layer took each pixel's cues, not each block's
+        tensors["down1.0.weight"] = tensors["down1.0.weight"].sum((2, 3), keepdim=True)
+    denoiser.load_state_dict(tensors)
     return denoiser.eval().requires_grad_(False)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from warpaint.images import Field, to_field
+from warpaint.models.builtin.analogy import Fit
 from warpaint.models.builtin.evidence import Witness
 from warpaint.motion.fields import difference
 from warpaint.motion.flow import warp
@@ -36,7 +37,7 @@ def example(seed: int) -> Field:
     """(1 + RUN, planes, height, width): the keyframe, then the run."""
     rng = np.random.default_rng(seed)
     source, edit = random_edit(rng, scene(rng, int(rng.integers(RUN + 2, 15))))
-    witness = Witness(source[0], edit[0], FIT_STEPS, seed, torch.device("cpu"))
+    witness = Witness(source[0], edit[0], Fit(FIT_STEPS, seed, torch.device("cpu")))
     tracker, rows = Tracker(source[0], witness.marks), []
     for index, frame in enumerate(source):
         track = tracker(frame) if index else standing_still(frame)
