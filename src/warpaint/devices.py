@@ -17,6 +17,11 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def takes_threads(device: torch.device) -> bool:
+    """Whether several threads may give it work at once. MPS has one command queue for all."""
+    return device.type != "mps"
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     """Half precision where the hardware computes in it; emulated, it is slower than float32."""
     if device.type != "cpu":

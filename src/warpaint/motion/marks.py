@@ -4,14 +4,13 @@ On plain or glossy footage every pixel's own track is doubtful, and a mark falls
 its pixels still agree on one motion. Sizes are in blocks.
 """
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
-from warpaint.images import Field
+from warpaint.images import Field, Image
 from warpaint.motion.fields import grow, halved, mean, paste, size, soften
 from warpaint.motion.flow import Mask, pixel_grid, warp
+from warpaint.motion.guess import Guess
 
 MARGIN = 5  # the window around a mark that moves with it; it also joins letters into words
 LARGEST = 0.15  # of the picture
@@ -19,6 +18,7 @@ MOST_MARKS = 12
 ASTRAY = 1.5  # between a track and its mark's motion
 SLIVER = 2.5  # deviation across a set of points
 SAMPLES = 400
+UNSHEAR = 0.4  # the most of its shear that a mark loses in one frame
 BEND = 9  # the window over which a mark may bend with its surface
 
 
@@ -35,43 +35,60 @@ class Marks:
         numbers[by_area[: self.count]] = np.arange(self.count) + 1
         self.labels = numbers[labels]
 
-    def hold(
-        self,
-        flow: Field,
-        tracked: Mask,
-        followed: Mask,
-        close: Field,
-        far: Field,
-        cost: Callable[[Field], Field],
-    ) -> Mask:
-        """Edit `flow` and `tracked`, and say where. `followed` pixels were tracked a frame ago."""
-        shows = warp(self.labels, flow, cv2.INTER_NEAREST) * (tracked | followed)
-        own_cost, held, covered = cost(flow), flow.copy(), np.zeros_like(tracked)
+    def hold(self, flow: Field, tracked: Mask, g: Guess, shown: Image) -> Image:
+        """Edit `flow` and `tracked`. Which mark each block shows, given `shown` a frame ago."""
+        if not self.count:
+            return shown
+        stayed = warp(shown, g.step.to_previous, cv2.INTER_NEAREST) * ~g.step.revealed
+        found = warp(self.labels, flow, cv2.INTER_NEAREST) * (tracked | g.followed)
+        own_cost, held, places = g.price(flow), flow.copy(), np.zeros_like(shown)
+        gloss = np.zeros_like(own_cost)  # how much each mark's whole surface has changed
+        match = 1 / (1 + np.square(own_cost / g.close))
         for number in range(1, self.count + 1):
-            members = shows == number
-            weight = members / (1 + np.square(own_cost / close))
-            if (motion := _one_motion(flow, weight)) is None:
-                continue
-            place = warp(self.labels, motion, cv2.INTER_NEAREST) == number
-            paste(held, motion, place)
-            covered |= place
-            tracked &= place | ~members  # or strays would show as specks of the mark
-        held_cost = cost(held)
-        agrees = size(flow - held) < ASTRAY
+            members, tracks = found == number, flow
+            # Reflections pull tracks to look-alikes, so the mark's last place overrules them.
+            if (foreseen := _foreseen(g, stayed == number)) is not None:
+                near = size(flow - foreseen) < 2 * ASTRAY
+                members, tracks = (stayed == number) | (members & near), flow.copy()
+                paste(tracks, foreseen, ~(near & tracked))
+            if (motion := _one_motion(tracks, members * match)) is not None:
+                place = warp(self.labels, motion, cv2.INTER_NEAREST) == number
+                paste(held, motion, place)
+                places[place] = number
+                gloss[place] = np.median(g.cost[place]) if place.any() else 0
+                tracked &= place | (found != number)  # or strays would show as specks of the mark
+        cost, apart = g.price(held), size(flow - held)
         # What passes in front has a track of its own, which explains it at least as well.
-        in_front = (
-            tracked & ~agrees & (own_cost < held_cost + 0.5) & (size(flow - held) > 3 * ASTRAY)
-        )
-        seen = ((tracked | followed) & agrees & (held_cost < 1.5 * far)) | (
-            ~in_front & (held_cost < 2 * close)
-        )
-        seen |= (mean((covered & seen).view(np.uint8), 5) > 0.55) & (held_cost < 1.5 * far)
-        # Whatever covers a mark comes from outside it; a gap within it is only a reflection.
-        _, gaps = cv2.connectedComponents((~(covered & seen)).view(np.uint8), connectivity=4)
-        seen = covered & (seen | (np.bincount(gaps[~covered], minlength=gaps.max() + 1) == 0)[gaps])
+        in_front = tracked & (own_cost < cost + 0.5) & (apart > 3 * ASTRAY)
+        seen = (tracked | g.followed) & (apart < ASTRAY) & (cost < 1.5 * g.far)
+        seen |= ~in_front & (cost < 2 * g.close)
+        seen |= (stayed > 0) & (size(g.flow - held) < ASTRAY) & (cost < g.far + 4 * gloss)
+        seen = _completed(seen & (places > 0), places > 0, cost, ~in_front, 1.5 * g.far)
         paste(flow, held, seen)
         tracked |= seen
-        return seen
+        return places * seen
+
+
+def _foreseen(g: Guess, stayed: Mask) -> Field | None:
+    """Where a mark has moved since the last frame, unless a passing thing has only dragged it."""
+    motion = _one_motion(g.flow, stayed.astype(np.float32))
+    if motion is None or g.camera is None or g.step.backdrop[stayed].mean() < 0.3:
+        return motion
+    own, camera = (np.median(g.price(flow)[stayed]) for flow in (motion, g.camera))
+    near = np.median(size(motion - g.camera)[stayed]) < 3 * ASTRAY
+    return g.camera if near and camera < 1.1 * own + 0.1 else motion
+
+
+def _completed(seen: Mask, place: Mask, cost: Field, free: Mask, limit: Field) -> Mask:
+    """Add the parts of a mark that only lie in a shadow or a reflection."""
+    share = mean(seen.view(np.uint8), 5)
+    around = mean(cost * seen, 5) / (share + 1e-3)
+    seen = (
+        seen | ((share > 0.55) & (cost < limit)) | ((share > 0.25) & free & (cost < 1.3 * around))
+    )
+    # Whatever covers a mark comes from outside it; a gap within it is only a reflection.
+    count, gaps = cv2.connectedComponents((~(place & seen)).view(np.uint8), connectivity=4)
+    return place & (seen | (np.bincount(gaps[~place], minlength=count) == 0)[gaps])
 
 
 def _one_motion(flow: Field, weight: Field) -> Field | None:
@@ -88,7 +105,10 @@ def _one_motion(flow: Field, weight: Field) -> Field | None:
     matrix, agreeing = estimate(points, points + offsets, None, cv2.RANSAC, ASTRAY, 100)
     if matrix is None or agreeing.mean() < 0.6:
         return None
-    motion = cv2.transform(grid, matrix) - grid
+    # Where the footage matches the keyframe badly, errors of shear would add up.
+    (a, b), (c, d) = matrix[:, :2] * UNSHEAR * (1 - weight.ravel()[members].mean()) / 2
+    shear = np.array([[a - d, b + c], [b + c, d - a]])
+    motion = cv2.transform(grid, matrix - np.c_[shear, -shear @ points.mean(0)]) - grid
     x, y, width, height = cv2.boundingRect(grow((weight > 0).view(np.uint8), BEND))
     box = np.s_[y : y + height, x : x + width]
     bend = flow[box] - motion[box]

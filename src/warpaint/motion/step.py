@@ -22,7 +22,7 @@ from warpaint.motion.fields import (
 )
 from warpaint.motion.flow import Mask, dis_flow, warp
 from warpaint.motion.light import overall_gain
-from warpaint.motion.surfaces import dominant_motion
+from warpaint.motion.surfaces import dominant_motion, telling
 
 HALO = 4  # how far DIS spreads an object's motion past its outline
 STILL = 0.2  # motion this close to the camera's is the camera's
@@ -34,7 +34,7 @@ class Step(NamedTuple):
     backdrop: Mask  # moves with the camera
 
 
-def step_back(frame: Image, previous: Image, texture: Field) -> Step:
+def step_back(frame: Image, previous: Image, contrast: Field) -> Step:
     now, before = grey(frame), grey(previous)
     flow = dis_flow(now, before, finest_scale=0, stride=5, refinements=4)
     onward = dis_flow(before, now, finest_scale=0, stride=6, refinements=0)
@@ -47,7 +47,7 @@ def step_back(frame: Image, previous: Image, texture: Field) -> Step:
     frame, previous = (cv2.GaussianBlur(image, (3, 3), 0) for image in (frame, previous))
     cost = difference(frame, warp(previous, flow), 3)
     camera, camera_cost = np.zeros_like(flow), difference(frame, previous, 3)
-    moving = dominant_motion(flow, texture * _rim(*texture.shape), STILL)
+    moving = dominant_motion(flow, telling(contrast) * _rim(*contrast.shape), STILL)
     if moving is not None:
         moving_cost = difference(frame, warp(previous, moving), 3)
         gain = camera_cost - moving_cost

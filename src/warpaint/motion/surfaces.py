@@ -12,6 +12,11 @@ from warpaint.motion.flow import pixel_grid
 SAMPLES = 300
 
 
+def telling(contrast: Field) -> Field:
+    """How much a place says about motion, up to 1."""
+    return np.minimum(contrast / 6, 1) ** 2 + 0.02
+
+
 def dominant_motion(flow: Field, weight: Field, tolerance: float) -> Field | None:
     """The homography, as a flow, that most of the weight agrees with: usually the camera's."""
     grid = pixel_grid(*flow.shape[:2])

@@ -7,8 +7,8 @@ aligned with the keyframe itself. Only that needs pixels: the rest works on bloc
 the cost. Costs are in 8-bit levels.
 """
 
-from collections.abc import Iterator
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -20,14 +20,13 @@ from warpaint.motion.alignment import aligned
 from warpaint.motion.fields import (
     chain,
     cheapest,
-    covered,
+    difference,
     doubled,
     doubled_flow,
     ease,
     grey,
     halved,
     inside,
-    magnification,
     mean,
     mismatch,
     padded,
@@ -38,15 +37,13 @@ from warpaint.motion.fields import (
     stretch,
 )
 from warpaint.motion.flow import Mask, dis_flow, magnitude, pixel_grid, sample, warp
+from warpaint.motion.guess import STRETCH_COST, Guess, judge
 from warpaint.motion.landmarks import Landmarks
 from warpaint.motion.light import followed_exposure, plain_change, relit
 from warpaint.motion.marks import Marks
-from warpaint.motion.step import Step, step_back
-from warpaint.motion.surfaces import Patches, dominant_motion, fit_patches
+from warpaint.motion.step import step_back
 
-PATCH_CELLS = 5
 REACH = 4  # cells: a patch this far away lies clear of the outline that a pixel is on
-STRETCH_COST = 8
 SEARCH_EVERY = 4  # frames; direct flow and landmarks only find what was lost, so they can wait
 
 
@@ -65,27 +62,14 @@ class Track(NamedTuple):
         return self.tracked / (1 + np.square(self.mismatch / 16))
 
 
-class _Guess(NamedTuple):
-    """The chained flow of a relit frame, and the smooth motions that were fitted to it."""
-
-    frame: Image
-    flow: Field
-    cost: Field
-    close: Field  # a cost below this is a good match
-    far: Field  # and one above this is no match
-    tracked: Mask
-    backdrop: Mask
-    patches: Patches
-    camera: Field | None
-
-
 class Tracker(Stage):
     """Call it with each frame in turn, leading away from the keyframe. `marks` keep their shape."""
 
-    REMEMBERS = ("previous", "to_key", "tracked", "exposure", "count")
+    REMEMBERS = ("previous", "to_key", "tracked", "shown", "exposure", "count")
 
     def __init__(self, key: Image, marks: Mask | None = None) -> None:
-        self.marks = Marks(marks) if marks is not None and marks.any() else None
+        self.marks = Marks(np.zeros(key.shape[:2], bool) if marks is None else marks)
+        self.shown = self.marks.labels
         self.key, self.key_grey = padded(key), grey(key).astype(np.float32)
         self.key_blocks = self.previous = halved(key)
         # A block for each pixel, since interpolating between whole blocks would blur them.
@@ -97,36 +81,38 @@ class Tracker(Stage):
     def __call__(self, frame: Image) -> Track:
         blocks, shape = halved(frame), frame.shape
         contrast = mean(halved(magnitude(*slopes(grey(frame)))), 3)
-        texture = np.minimum(contrast / 6, 1) ** 2 + 0.02
-        step = step_back(blocks, self.previous, texture)
+        step = step_back(blocks, self.previous, contrast)
         flow = chain(step.to_previous, self.to_key)
         followed = warp(self.tracked.view(np.uint8), step.to_previous, cv2.INTER_NEAREST).view(bool)
         followed &= inside(step.to_previous) & inside(flow)
         lit = relit(frame, blocks, self._pulled(flow), followed & ~step.revealed)
-        g = self._guess(padded(halved(lit)), flow, followed, step, contrast, texture)
+        lit_blocks = padded(halved(lit))
+        g = judge(step, flow, lambda f: mismatch(lit_blocks, self._pulled(f)), followed, contrast)
 
-        best, won = self._contest(g)
-        flow, tracked = self._smoothed(g), g.tracked | won
+        best, won = _contest(g, self._rivals(g, lit_blocks))
+        flow, tracked = _smoothed(g), g.tracked | won
         paste(flow, best, won)
         flow = cv2.merge([cv2.medianBlur(plane, 3) for plane in cv2.split(flow)])
         pixels = grey(lit).astype(np.float32), self.key_grey
         where, outlier = doubled(tracked, shape), doubled(g.far, shape)
         for _ in range(2):
             flow = aligned(flow, *pixels, where, outlier)
-        held = np.zeros_like(tracked)
-        if self.marks:
-            cost = partial(self._cost, g.frame)
-            held = self.marks.hold(flow, tracked, followed, g.close, g.far, cost)
+        self.shown = self.marks.hold(flow, tracked, g, self.shown)
         self.to_key, self.tracked, self.previous = flow, tracked, blocks
         self.exposure = np.array(followed_exposure(self.exposure.item(), frame, lit, tracked))
         self.count = np.array(self.count + 1)
 
         to_key = doubled_flow(flow, shape)
-        error = mismatch(padded(lit), warp(self.key, to_key), 5)
+        pair = padded(lit), warp(self.key, to_key)
+        error = mismatch(*pair, 5)
         to_previous = doubled(2 * step.to_previous, shape, cv2.INTER_NEAREST)
-        tracked, revealed, held = (doubled(mask, shape) for mask in (tracked, step.revealed, held))
+        tracked, revealed, held = (
+            doubled(mask, shape) for mask in (tracked, step.revealed, self.shown > 0)
+        )
+        # The blocks at the edge of what is tracked lie partly on whatever covers it.
+        tracked &= shrink(tracked.view(np.uint8), 5).view(bool) | (difference(*pair, 1) < outlier)
         exposure = plain_change(self.exposure.item())
-        return Track(to_key, tracked, error, to_previous, revealed, held, lit, exposure)
+        return Track(to_key, tracked, error, to_previous, revealed, held & tracked, lit, exposure)
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -135,63 +121,46 @@ class Tracker(Stage):
     def _pulled(self, to_key: Field) -> Image:
         return sample(self.key_means, 2 * (pixel_grid(*to_key.shape[:2]) + to_key))
 
-    def _cost(self, frame: Image, to_key: Field) -> Field:
-        return mismatch(frame, self._pulled(to_key))
-
-    def _guess(
-        self, frame: Image, flow: Field, followed: Mask, step: Step, contrast: Field, texture: Field
-    ) -> _Guess:
-        # Where there is contrast, a fraction of a pixel is already a large difference.
-        close, far = 3 + 0.35 * contrast, 22 + 0.5 * contrast
-        error = self._cost(frame, flow)
-        cost = error + STRETCH_COST * mean(stretch(flow) ** 2, 3)
-        tracked = followed & (cost < far) & (~step.revealed | (cost < 2 * close))
-        # A revealed surface often matches a smear of the one beside it.
-        tracked &= (mean(magnification(flow), 3) < 2.1) | (error < 0.3 * contrast)
-        tracked &= mean(tracked.view(np.uint8), 3) > 0.4
-        weight = tracked * texture / (1 + np.square(np.square(cost / close)))
-        patches = fit_patches(flow, halved(weight) * covered(tracked), PATCH_CELLS)
-        camera = dominant_motion(flow, weight * step.backdrop, 0.5)
-        return _Guess(frame, flow, cost, close, far, tracked, step.backdrop, patches, camera)
-
-    def _smoothed(self, g: _Guess) -> Field:
-        """The simplest motion that explains the frame nearly as well as the chained flow does."""
-        flow, smooth = g.flow.copy(), doubled(g.patches.flow, g.flow.shape)
-        even = g.tracked & (doubled(g.patches.misfit, flow.shape) < 0.75)
-        ease(flow, smooth, even & (self._cost(g.frame, smooth) < 1.3 * g.cost + 0.1), 3)
-        if g.camera is not None:
-            near = g.backdrop & (size(g.camera - flow) < 1)
-            fits = self._cost(g.frame, g.camera) < 1.05 * g.cost + 0.2
-            ease(flow, g.camera, near & fits, 7, rate=0.2)
-        return flow
-
-    def _contest(self, g: _Guess) -> tuple[Field, Mask]:
-        """Each block's best rival to the chained flow, and where it wins."""
-        # A rival needs a clear gain over a tracked place, or a close match for a lost one.
-        in_hole = mean(g.tracked.view(np.uint8), 13) > 0.7
-        bar = np.minimum(g.close * (1 + np.float32(0.5) * in_hole), g.cost + 2)
-        paste(bar, 0.7 * g.cost - 0.3, g.tracked)
-        priced = ((rival, self._cost(g.frame, rival) + doubt) for rival, doubt in self._rivals(g))
-        best, lowest = cheapest(g.flow, bar, priced)
-        won = (lowest < bar) & inside(best)
-        won &= ~_shown_elsewhere(best, g.flow, g.tracked & (g.cost < g.close))
-        patch = mean((g.tracked | won).view(np.uint8), 5) > 0.55  # specks match by chance
-        return best, won & (g.tracked | patch)
-
-    def _rivals(self, g: _Guess) -> Iterator[tuple[Field, Field]]:
+    def _rivals(self, g: Guess, frame: Image) -> Iterator[tuple[Field, Field]]:
         """Other flows to the keyframe, each with a penalty for how doubtful it is."""
         for dx, dy in ((REACH, 0), (-REACH, 0), (0, REACH), (0, -REACH)):
             rival, misfit = g.patches.continued_from(dx, dy)
             yield doubled(rival, g.flow.shape), doubled(4 * misfit, g.flow.shape)
         if g.camera is not None:
-            yield g.camera, 2 - np.float32(2.2) * g.backdrop
+            yield g.camera, 2 - np.float32(2.2) * g.step.backdrop
         if self.count % SEARCH_EVERY == 0:
-            direct = dis_flow(g.frame, self.key_blocks, finest_scale=0, stride=5, refinements=0)
+            direct = dis_flow(frame, self.key_blocks, finest_scale=0, stride=5, refinements=0)
             yield direct, 1 + 2 * STRETCH_COST * mean(stretch(direct), 3)
         elif self.count % SEARCH_EVERY == 2 and g.tracked.mean() < 0.99:
-            found = self.landmarks.find(g.frame, ~g.tracked)
+            found = self.landmarks.find(frame, ~g.tracked)
             if found is not None:
                 yield found, np.float32(4) * g.tracked - 1
+
+
+def _smoothed(g: Guess) -> Field:
+    """The simplest motion that explains the frame nearly as well as the chained flow does."""
+    flow, smooth = g.flow.copy(), doubled(g.patches.flow, g.flow.shape)
+    even = g.tracked & (doubled(g.patches.misfit, flow.shape) < 0.75)
+    ease(flow, smooth, even & (g.price(smooth) < 1.3 * g.cost + 0.1), 3)
+    if g.camera is not None:
+        near = g.step.backdrop & (size(g.camera - flow) < 1)
+        fits = g.price(g.camera) < 1.05 * g.cost + 0.2
+        ease(flow, g.camera, near & fits, 7, rate=0.2)
+    return flow
+
+
+def _contest(g: Guess, rivals: Iterable[tuple[Field, Field]]) -> tuple[Field, Mask]:
+    """Each block's best rival to the chained flow, and where it wins."""
+    # A rival needs a clear gain over a tracked place, or a close match for a lost one.
+    in_hole = mean(g.tracked.view(np.uint8), 13) > 0.7
+    bar = np.minimum(g.close * (1 + np.float32(0.5) * in_hole), g.cost + 2)
+    paste(bar, 0.7 * g.cost - 0.3, g.tracked)
+    priced = ((rival, g.price(rival) + doubt) for rival, doubt in rivals)
+    best, lowest = cheapest(g.flow, bar, priced)
+    won = (lowest < bar) & inside(best)
+    won &= ~_shown_elsewhere(best, g.flow, g.tracked & (g.cost < g.close))
+    patch = mean((g.tracked | won).view(np.uint8), 5) > 0.55  # specks match by chance
+    return best, won & (g.tracked | patch)
 
 
 def _shown_elsewhere(rival: Field, to_key: Field, sure: Mask) -> Mask:

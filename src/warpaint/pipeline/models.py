@@ -1,8 +1,10 @@
 """Choose and load the model that the options ask for, and say what its results depend on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,7 @@ def load_model(options: Options, frames: int, gpu: int = 0) -> tuple[Model, Pain
         options, quick, steps=options.steps, seed=options.seed, device=device, frames=frames
     )
     if options.merge:
-        tome.apply_patch(model, ratio=options.merge)
+        tome.apply_patch(model, ratio=options.merge, mode="keys")  # "auto" would skip 512 px
     return model, model.paint
 
 
@@ -82,9 +84,14 @@ def _parts_digest(parts: Any) -> str:
     return digest(sorted(schedule.items()), *(part for m in modules for part in _weights(m)))
 
 
-def _weights(module: torch.nn.Module) -> Iterator[str]:
-    for tensor in module.state_dict().values():
-        yield digest(tensor.flatten().cpu().view(torch.uint8).numpy())
+def _weights(module: torch.nn.Module) -> list[str]:
+    """Hashed on every core, since one takes seconds over Stable Diffusion."""
+    digests: list[str] = []
+    arrays = (x.flatten().cpu().view(torch.uint8).numpy() for x in module.state_dict().values())
+    with ThreadPoolExecutor() as pool:
+        while some := [*islice(arrays, 32)]:
+            digests += pool.map(digest, some)
+    return digests
 
 
 @cache

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -59,6 +60,17 @@ def _described_strips(image: Image) -> Iterator[Tensor]:
         yield torch.from_numpy(features[:, above : above + rows]).flatten(1)
 
 
+def _described_at(image: Image, pixels: Tensor) -> Tensor:
+    """(pixels, features)"""
+    ordered, order = pixels.sort()
+    described, start = [], 0
+    for strip in _described_strips(image):
+        first, last = torch.searchsorted(ordered, torch.tensor([start, start + strip.shape[1]]))
+        described.append(strip[:, ordered[first:last] - start].T)
+        start += strip.shape[1]
+    return torch.cat(described).index_select(0, order.argsort())
+
+
 class Fit(NamedTuple):
     steps: int
     seed: int
@@ -77,16 +89,16 @@ class Analogy:
         self.device = device
         random = torch.Generator().manual_seed(seed)
         targets = torch.from_numpy(wanted).flatten(0, 1)
-        share = min(1, FIT_PIXELS / len(targets))
-        chosen = torch.rand(len(targets), generator=random) <= share
-        described, start = [], 0
-        for strip in _described_strips(source):
-            described.append(strip.T[chosen[start : start + strip.shape[1]]])
-            start += strip.shape[1]
-        order = torch.randperm(int(chosen.sum()), generator=random)
-        x, y = torch.cat(described)[order].to(device), targets[chosen][order].to(device)
-        self.low, self.high = (bound[:, None] for bound in x.aminmax(dim=0))
-        self.layers = _fit_hidden_layers(x, y, min(steps, len(x) // PIXELS_PER_STEP), random)
+        steps = min(steps, len(targets) // PIXELS_PER_STEP)
+        count = min(FIT_PIXELS, max(steps * BATCH, RIDGE_PIXELS))
+        chosen = torch.from_numpy(
+            np.random.default_rng(seed).choice(
+                len(targets), min(count, len(targets)), replace=False
+            )
+        )
+        x, y = _described_at(source, chosen).to(device), targets[chosen].to(device)
+        self.low, self.high = x.amin(0)[:, None], x.amax(0)[:, None]
+        self.layers = _fit_hidden_layers(x, y, steps, random)
         x, y = x[:RIDGE_PIXELS].T, y[:RIDGE_PIXELS].T
         basis = [x, self._hidden(x), torch.full_like(x[:1], CONSTANT)]
         self.last = _robust_ridge(torch.cat(basis), y).split([len(part) for part in basis], 1)
@@ -117,7 +129,7 @@ class Analogy:
 def _fit_hidden_layers(
     x: Tensor, y: Tensor, steps: int, random: torch.Generator
 ) -> list[tuple[Tensor, Tensor]]:
-    centre, scale = x.mean(0), x.std(0, correction=0) + 0.05
+    centre, scale = x[:8192].mean(0), x[:8192].std(0, correction=0) + 0.05
     x, y = (x - centre) / scale, y / y[:, :3].square().mean().sqrt().clamp(min=1e-3)
     widths = (x.shape[1], *WIDTHS, y.shape[1])
     layers = [

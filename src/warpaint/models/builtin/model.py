@@ -11,12 +11,10 @@ import numpy as np
 import torch
 
 from warpaint.bookmarks import Bookmark
-from warpaint.devices import fast_dtype
+from warpaint.devices import fast_dtype, takes_threads
 from warpaint.images import Image
 from warpaint.models.builtin.analogy import FIT_STEPS
-from warpaint.models.builtin.denoiser import (
-    Denoiser,
-)
+from warpaint.models.builtin.denoiser import Denoiser
 from warpaint.models.builtin.painter import Painter
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser
 from warpaint.models.protocol import Keyframe, Rendered
@@ -59,5 +57,7 @@ class BuiltinModel:
             def stage(items: Iterable[T]) -> Iterator[T]:
                 return running.enter_context(closing(ahead(items, torch_threads=cores)))
 
-            gathered = stage(map(painter.gather, stage(map(painter.track, frames))))
-            yield from stage(starmap(painter.finish, stage(starmap(painter.denoise, gathered))))
+            on_device = stage if takes_threads(self.device) else iter
+            gathered = on_device(map(painter.gather, stage(map(painter.track, frames))))
+            denoised = on_device(starmap(painter.denoise, gathered))
+            yield from on_device(starmap(painter.finish, denoised))

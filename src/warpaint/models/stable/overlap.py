@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import torch
 
+from warpaint.devices import takes_threads
 from warpaint.streams import ahead, worker
 
 T = TypeVar("T")
@@ -19,13 +20,13 @@ MOST_LANES = 4  # each holds several frames at the source's size
 
 
 def meanwhile(items: Generator[T, None, None], device: torch.device) -> Generator[T, None, None]:
-    """The next item is made while the last is used. MPS does not take work from two threads."""
-    return items if device.type == "mps" else ahead(items, 1, torch.get_num_threads())
+    """The next item is made while the last is used."""
+    return ahead(items, 1, torch.get_num_threads()) if takes_threads(device) else items
 
 
 def count_lanes(device: torch.device) -> int:
     lanes = min(torch.get_num_threads() // CORES_PER_LANE, MOST_LANES)
-    return 1 if device.type == "mps" else max(1, lanes)
+    return max(1, lanes) if takes_threads(device) else 1
 
 
 def side_by_side(
