@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.ablation_scores import Miniature, Task
 from warpaint import tome
-from warpaint.images import to_images, to_tensor
 from warpaint.media.stills import write_image
+from warpaint.tensors import to_images, to_tensor
 
 TASKS = [Task(number) for number in range(8)]
 # The ablation adds one thing at a time to plain sampling from the conditions.

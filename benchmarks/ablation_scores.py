@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from benchmarks.miniature_clips import COLOURS, GROUNDS, LOOKS, UNSEEN, Look, Scene
-from warpaint.images import to_tensor
 from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.models.stable.hints import canny_hints
 from warpaint.models.stable.load import load
 from warpaint.models.stable.options import PromptOptions
 from warpaint.motion.flow import sample
+from warpaint.tensors import to_tensor
 
 MINIATURE = Path(__file__).parents[1] / "tests/fixtures/miniature"
 CPU = torch.device("cpu")

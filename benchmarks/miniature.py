@@ -20,11 +20,11 @@ from benchmarks import miniature_networks as networks
 from benchmarks.miniature_clips import LOOKS, SIZE, Scene, write_clip
 from warpaint.diffusion.loop import Settings, train
 from warpaint.diffusion.schedules import add_noise, signals_from_betas
-from warpaint.images import to_tensor
 from warpaint.models.stable.checkpoint import Origin, save_checkpoint
 from warpaint.models.stable.hints import canny_hints
 from warpaint.models.stable.options import PromptOptions
 from warpaint.models.stable.weights import Weights
+from warpaint.tensors import to_tensor
 from warpaint.training.recipe import Recipe
 from warpaint.training.stable import train_stable
 

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from warpaint import pdiff, tome
     from warpaint.evaluate.score import score
     from warpaint.pipeline.demo import demo
+    from warpaint.pipeline.export import export_frame
     from warpaint.pipeline.options import Options
-    from warpaint.pipeline.run import export_frame, restyle
+    from warpaint.pipeline.run import restyle
     from warpaint.pipeline.suggestions import suggest
 
 __all__ = [
@@ -29,7 +30,7 @@ __all__ = [
 _HOMES = {
     "Options": "pipeline.options",
     "demo": "pipeline.demo",
-    "export_frame": "pipeline.run",
+    "export_frame": "pipeline.export",
     "restyle": "pipeline.run",
     "score": "evaluate.score",
     "suggest": "pipeline.suggestions",

@@ -1,11 +1,26 @@
-"""The one kind of error that users are meant to see."""
+"""The one kind of error that users are meant to see, and checks that raise it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 
 class WarpaintError(ValueError):
     """Input that cannot be used. The message is one line that names the culprit and the cause."""
+
+
+def check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
+    """None passes, since it leaves an option to its default."""
+    number = value if isinstance(value, int if whole else (int, float)) else math.nan
+    if value is not None and not low <= number <= high:
+        kind = "a whole number" if whole else "a number"
+        raise WarpaintError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise WarpaintError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 @contextmanager

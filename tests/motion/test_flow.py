@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.footage import error, pan, texture
-from warpaint.motion.fields import chain, magnification, moved, stretch
-from warpaint.motion.flow import dis_flow, occluded, pixel_grid, warp
+from warpaint.motion.fields import chain, doubled_flow, halved, magnification, moved, stretch
+from warpaint.motion.flow import dis_flow, length, occluded, pixel_grid, warp
 from warpaint.motion.surfaces import dominant_motion, fit_patches
 
 
@@ -59,6 +59,17 @@ def test_patches_continue_an_affine_motion_into_a_gap(seed):
     continued, misfit = fit_patches(flow, weight, 7).continued_from(-4, 0)
     assert continued[:, 25] == pytest.approx(true[:, 50:52].reshape(32, 4, 2).mean(1), abs=0.05)
     assert misfit[:, 25].max() < 0.2 < 50 < misfit[:, 47].min()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_flow_comes_back_from_blocks_with_its_seam(seed):
+    rng = np.random.default_rng(seed)
+    height, width = rng.integers(21, 60, 2)
+    flow = affine(np.eye(2) + rng.normal(0, 0.1, (2, 2)), rng.normal(0, 5, 2))[:height, :width]
+    flow[:, 10:] += 20
+    missed = length(doubled_flow(halved(flow) / 2, flow.shape) - flow)
+    assert missed.max() < 0.3
+    assert missed[2:-2, 12:-2].max() < 1e-3
 
 
 def test_dominant_motion_ignores_a_minority():

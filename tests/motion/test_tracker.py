@@ -52,6 +52,17 @@ def test_a_change_of_exposure_keeps_the_track():
     assert np.median(track.to_key[:, :90], (0, 1)) == pytest.approx([18, 0], abs=0.1)
 
 
+def test_a_change_of_exposure_does_not_move_a_shaded_wall():
+    wall = np.linspace(150, 200, WIDTH)[:, None] + np.random.default_rng(0).normal(
+        0, 0.4, (12, HEIGHT, WIDTH, 3)
+    )
+    frames = np.uint8((wall * np.linspace(1, 1.2, 12).reshape(-1, 1, 1, 1)).round())
+    frames[:, 20:56, 40:68] = RED_THING * np.linspace(1, 1.2, 12).reshape(-1, 1, 1, 1) * 0.7
+    track = last_track(frames)
+    assert np.quantile(length(track.to_key), 0.9) < 1
+    assert track.exposure == pytest.approx(1.2, abs=0.02)
+
+
 def test_revealed_surfaces_borrow_large_patches_of_their_own_kind_and_nothing_private():
     frames = crossing(texture(0, tint=(60, 90, 170), contrast=0.3), RED_THING, range(4, 52, 4))
     private = np.zeros((HEIGHT, WIDTH), bool)

@@ -8,14 +8,13 @@ from statistics import fmean
 from typing import Any, get_args
 
 from warpaint.devices import pick_device
-from warpaint.errors import WarpaintError
+from warpaint.errors import WarpaintError, check_count
 from warpaint.evaluate.judges import load_judges
 from warpaint.evaluate.lineup import Fit, Lineup
 from warpaint.evaluate.manifest import SOURCE, SUFFIXES, Case, by_name, printable, read_manifest
 from warpaint.evaluate.measure import Exhibit, measure, summarise
 from warpaint.evaluate.report import check_report, write_report
 from warpaint.evaluate.score_page import CLIPS_SHOWN, sections
-from warpaint.tome.options import check_count
 
 VERSION = 1
 

@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.progress import track
 
 from warpaint.devices import pick_device
-from warpaint.errors import WarpaintError, needs_extra
+from warpaint.errors import WarpaintError, check_count, needs_extra
 from warpaint.evaluate import metrics
 from warpaint.evaluate.judges import FEATURES, Features
 from warpaint.evaluate.prompts import SHIPPED, count_nouns, read_prompts
 from warpaint.evaluate.report import check_report, write_report
 from warpaint.evaluate.study_page import CONTROL, OTHER_SEEDS, UNMERGED, sections
 from warpaint.images import Image
-from warpaint.tome.options import Mode, check_count, check_ratio
+from warpaint.tome.options import Mode, check_ratio
 
 _GRID_ROWS = 8
 

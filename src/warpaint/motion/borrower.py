@@ -67,7 +67,7 @@ class Borrower(Stage):
 
     def _search(self, frame: Image, loan: Field, lost: Mask, fresh: Mask) -> tuple[Field, Mask]:
         """Each cell's best new loan, and where that is worth giving up the present one."""
-        present = loan[::2, ::2] / 2
+        present = np.asarray(loan[::2, ::2] / 2, np.float32)
         blurred = np.maximum(halved(shrink(magnification(loan), 3)) - 1.25, 0)
         shredded = np.maximum(mean(halved(stretch(loan)), 3) - 0.35, 0)
         smear = REFUSED * (blurred / 2 + shredded)

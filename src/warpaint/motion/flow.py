@@ -6,18 +6,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 
-from warpaint.errors import needs_extra
-from warpaint.images import Field, Image, to_tensor
+from warpaint.images import Field, Image
 
 Flow = Callable[[Image, Image], Field]
 Mask = NDArray[np.bool_]
 
 DIS_SMALLEST_SIDE = 32  # DIS raises, or crashes, on images with no room for its pyramid
-RAFT_SMALLEST_SIDE = 128
 
 
 @lru_cache(maxsize=8)
@@ -66,20 +62,3 @@ def dis_flow(
     greys = (cv2.cvtColor(i, cv2.COLOR_RGB2GRAY) if i.ndim == 3 else i for i in (start, end))
     padded = (cv2.copyMakeBorder(grey, 0, below, 0, right, cv2.BORDER_REPLICATE) for grey in greys)
     return np.ascontiguousarray(dis.calc(*padded, None)[:height, :width])
-
-
-def raft_flow(device: torch.device) -> Flow:
-    """torchvision's large RAFT, whose weights are downloaded on first use."""
-    with needs_extra("raft"):
-        from torchvision.models.optical_flow import raft_large
-    raft = raft_large(weights="DEFAULT").eval().to(device)
-
-    @torch.inference_mode()
-    def flow(start: Image, end: Image) -> Field:
-        height, width = start.shape[:2]
-        right, below = (max(-side % 8, RAFT_SMALLEST_SIDE - side) for side in (width, height))
-        pair = F.pad(to_tensor(np.stack([start, end]), device), (0, right, 0, below), "replicate")
-        last = raft(*pair.contiguous().chunk(2))[-1]
-        return last[0, :, :height, :width].permute(1, 2, 0).contiguous().cpu().numpy()
-
-    return flow

@@ -40,8 +40,8 @@ def brightness(image: Image) -> float:
 
 
 def overall_gain(now: Image, before: Image) -> float:
-    """The factor between two aligned grey images that most of their pixels agree on."""
-    ratios = (now[::4, ::4] + np.float32(BLACK)) / (before[::4, ::4] + np.float32(BLACK))
+    """The factor between two grey images that most of their pixels agree on."""
+    ratios = (now[::3, ::3] + np.float32(1)) / (before[::3, ::3] + np.float32(1))
     middle = np.quantile(ratios, 0.5, method="lower")
     return float(ratios[np.abs(ratios - middle) < 0.02].mean())
 

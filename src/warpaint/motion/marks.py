@@ -13,7 +13,7 @@ from warpaint.motion.flow import Mask, pixel_grid, warp
 from warpaint.motion.guess import Guess
 
 MARGIN = 5  # the window around a mark that moves with it; it also joins letters into words
-LARGEST = 0.15  # of the picture
+LARGEST = 0.3  # of the picture
 MOST_MARKS = 12
 ASTRAY = 1.5  # between a track and its mark's motion
 SLIVER = 2.5  # deviation across a set of points

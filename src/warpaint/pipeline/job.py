@@ -18,18 +18,11 @@ from warpaint.models.protocol import Rendered
 from warpaint.pipeline import masks
 from warpaint.pipeline.blend import blend
 from warpaint.pipeline.footage import Footage
-from warpaint.pipeline.keyframes import (
-    Keyframes,
-    Pictures,
-    check_frames,
-    files_of,
-    label,
-    numbered,
-    placed,
-)
+from warpaint.pipeline.keyframes import Keyframes
 from warpaint.pipeline.launch import Place
 from warpaint.pipeline.models import Artist
 from warpaint.pipeline.options import Options
+from warpaint.pipeline.pictures import Pictures, check_frames, files_of, label, numbered, placed
 from warpaint.pipeline.render import Renderer, Results
 from warpaint.pipeline.steady import Steady
 from warpaint.pipeline.store import Store, digest

@@ -18,8 +18,8 @@ from warpaint.motion.flow import Mask, warp
 from warpaint.motion.tracker import Track, Tracker
 from warpaint.pipeline.blend import fade
 from warpaint.pipeline.footage import Footage
-from warpaint.pipeline.keyframes import Pictures, check_frames
 from warpaint.pipeline.models import code_digest
+from warpaint.pipeline.pictures import Pictures, check_frames
 from warpaint.pipeline.render import Renderer, Results
 from warpaint.pipeline.store import Store, digest
 from warpaint.pipeline.timeline import plan

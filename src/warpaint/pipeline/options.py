@@ -1,13 +1,15 @@
 """The one set of options behind the command line and the Python API. Imports nothing heavy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
 
-from warpaint.errors import WarpaintError
-from warpaint.models.stable.options import PromptOptions, check_number
+from warpaint.errors import WarpaintError, check_number
+from warpaint.models.stable.options import PromptOptions
+
+Progress = Callable[[int, int], object]  # frames done, and frames in all
 
 MOST_FRAMES = 2**31
 _COUNTS = {

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,15 @@ import cv2
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.read import frame_at, open_clip
 from warpaint.media.spool import Spool, spool
-from warpaint.media.stills import SUFFIXES, write_image
 from warpaint.media.write import Write, open_output
 from warpaint.motion.fields import resize
 from warpaint.pipeline.job import Finished, Job, Notify
-from warpaint.pipeline.keyframes import Pictures
 from warpaint.pipeline.launch import Place, launched
-from warpaint.pipeline.models import load_model
-from warpaint.pipeline.options import Options
+from warpaint.pipeline.options import Options, Progress
+from warpaint.pipeline.pictures import Pictures
 from warpaint.pipeline.store import open_store
-from warpaint.staging import staged
 from warpaint.streams import ahead
-
-Progress = Callable[[int, int], object]  # frames done, and frames in all
 
 
 def restyle(
@@ -77,18 +71,6 @@ def restyle(
     elif job.painter.reused:
         notify(f"reused {job.painter.reused} stored frames, and rendered {job.painter.rendered}")
     return Path(output).expanduser()
-
-
-def export_frame(source: str | Path, at: int = 0, *, output: str | Path, **options: Any) -> Path:
-    """Save a frame just as `restyle` sees it, to paint on; with a `prompt`, the prompt's edit."""
-    chosen, path = Options(**options), Path(output).expanduser()
-    if path.suffix.lower() not in SUFFIXES:
-        raise WarpaintError(f"{output}: unknown image format; end the name in .png")
-    clip = open_clip(source)
-    with staged(path, overwrite=chosen.overwrite, inputs=clip.files) as draft:
-        frame = frame_at(clip, at)
-        write_image(draft, load_model(chosen, 1)[1](frame) if chosen.prompt else frame)
-    return path
 
 
 def _open_outputs(

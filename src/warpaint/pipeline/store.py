@@ -77,7 +77,7 @@ class Reel:
             raise WarpaintError(
                 f"{self.log.name}: was damaged, and is dropped; run the command again"
             ) from error
-        return Rendered(image, confidence / np.float32(255))
+        return Rendered(image, np.divide(confidence, 255, dtype=np.float32))
 
     def append(self, result: Rendered) -> None:
         self.log.seek(self.ends[-1])

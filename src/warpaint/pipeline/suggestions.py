@@ -16,9 +16,8 @@ from warpaint.media.stills import Picture, write_image
 from warpaint.motion.fields import reduced, resize
 from warpaint.motion.tracker import Tracker
 from warpaint.pipeline.footage import Footage
-from warpaint.pipeline.keyframes import Pictures, check_frames, files_of, placed
-from warpaint.pipeline.options import Options
-from warpaint.pipeline.run import Progress
+from warpaint.pipeline.options import Options, Progress
+from warpaint.pipeline.pictures import Pictures, check_frames, files_of, placed
 from warpaint.pipeline.timeline import Span, Stretch, plan
 from warpaint.staging import staged
 

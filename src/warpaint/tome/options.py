@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, get_args
 
-from warpaint.errors import WarpaintError
+from warpaint.errors import WarpaintError, check_count
 
 Mode = Literal["auto", "keys", "tokens"]
 # One ratio; one for each downsampling factor; or a function of the timestep and that factor.
@@ -17,11 +17,6 @@ def check_ratio(ratio: object, limit: float = 0.75) -> float:
     if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 0 <= float(ratio) <= limit:
         raise WarpaintError(f"ratio must be a number from 0 to {limit:.4g}, not {ratio!r}")
     return float(ratio)
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise WarpaintError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import read_keyframe, write_image
 from warpaint.media.write import open_output
 from warpaint.pipeline.footage import PREVIEW_FRAMES
-from warpaint.pipeline.run import Progress
+from warpaint.pipeline.options import Progress
 from warpaint.pipeline.suggestions import Suggestion
 
 REPORT_EVERY = 0.5  # seconds

@@ -10,9 +10,8 @@ from typing import Any
 from unittest.mock import patch
 
 from warpaint.devices import pick_device
-from warpaint.errors import WarpaintError, needs_extra
+from warpaint.errors import WarpaintError, check_count, needs_extra
 from warpaint.pipeline.options import LookOptions
-from warpaint.tome.options import check_count
 
 with needs_extra("web"):
     import gradio as gr

@@ -84,6 +84,51 @@ def test_a_mark_goes_behind_a_passing_thing_and_comes_back_whole():
     assert error(results[-1], truth[-1]) < 0.1 * error(source[-1], truth[-1])
 
 
+def test_a_mark_has_no_halo_between_whole_pixels():
+    smooth = cv2.GaussianBlur(WORLD, (0, 0), 1.5)
+    barred = smooth.copy()
+    barred[28:44, 50:66] = 255, 0, 255
+    source = [cv2.getRectSubPix(smooth, (WIDTH, HEIGHT), (55.5 + t / 2, 35.5)) for t in range(4)]
+    last = restyle(source, barred[:, :WIDTH].copy())[-1]
+    assert error(last[30:42, 50:63], barred[30:42, 52:65]) < 3
+    assert error(last[30:42, [47, 65]], source[-1][30:42, [47, 65]]) < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mark_stays_whole_while_reflections_change_beneath_it(seed):
+    first, later = (texture(2 * seed + s, 48, 44, (60, 60, 70), 0.9) for s in (20, 21))
+    for thing in (first, later):
+        cv2.rectangle(thing, (0, 0), (43, 47), (10, 10, 10), 7)
+    wall, marked = texture(1, tint=(200, 200, 190), contrast=0.2), first.copy()
+    marked[14:34, 12:32] = 255, 220, 0
+    source = [
+        crossing(wall, cv2.addWeighted(first, 1 - t / 20, later, t / 20, 0), [6 + 2 * t], 12)[0]
+        for t in range(21)
+    ]
+    yellow = (
+        np.abs(restyle(source, crossing(wall, marked, [6], 12)[0])[-1] - [255, 220, 0]).max(2) < 60
+    )
+    assert yellow[26:46, 58:78].mean() > 0.85
+    assert yellow.sum() == pytest.approx(400, rel=0.15)
+
+
+def test_a_passing_thing_does_not_drag_a_mark_on_a_plain_floor():
+    floor, walker = texture(1, contrast=0.5), texture(2, 30, 10, (30, 30, 40), 0.3)
+    floor[14:58, 34:78] = texture(3, 44, 44, contrast=0.03)
+    marked = cv2.circle(floor.copy(), (56, 36), 12, (255, 220, 0), -1)
+    source, truth = (crossing(b, walker, range(10, 100, 2), top=30) for b in (floor, marked))
+    assert error(restyle(source, truth[0])[-1], truth[-1]) < 0.1 * error(source[-1], truth[-1])
+
+
+def test_paint_fades_with_the_picture():
+    inverted = 255 - PAINTED[0]
+    gains = np.linspace(1, 0.3, 10)
+    last = restyle([np.uint8(f * gain) for f, gain in zip(SOURCE, gains, strict=True)], inverted)[
+        -1
+    ]
+    assert error(last[STILL_IN_VIEW], 0.3 * (255 - PAINTED[-1][STILL_IN_VIEW])) < 2
+
+
 def test_a_recoloured_object_does_not_spill_onto_what_passes_in_front():
     backdrop, hand = texture(5, contrast=0.4), texture(6, 20, 20, (220, 160, 130), 0.4)
     backdrop[14:58, 40:76] = texture(7, 44, 36, (40, 150, 60), 0.5)
@@ -137,6 +182,12 @@ def test_a_bookmark_goes_on_with_the_same_frames(painted):
     whole = [*model.propagate(key, SOURCE[1:8])]
     rest = model.propagate(key, SOURCE[3:8], whole[1].bookmark)
     assert np.array_equal([r.image for r in rest], [r.image for r in whole[2:]])
+
+
+def test_stages_that_take_turns_give_the_same_frames(monkeypatch):
+    side_by_side = restyle(SOURCE[:4], PAINTED[0])
+    monkeypatch.setattr("warpaint.models.builtin.model.takes_threads", lambda _: False)
+    assert error(restyle(SOURCE[:4], PAINTED[0]), side_by_side) < 0.05
 
 
 def test_runs_agree_to_the_last_bit_wherever_their_arrays_lie():

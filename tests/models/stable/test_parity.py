@@ -5,12 +5,12 @@ import pytest
 import torch
 from diffusers import DDIMInverseScheduler, DDIMScheduler, LCMScheduler, PNDMScheduler
 
-from warpaint.images import to_images, to_tensor
 from warpaint.models.stable.denoise import Context, Fusion, Steps, invert, redraw
 from warpaint.models.stable.hints import canny_hints
 from warpaint.models.stable.parts import ddim_table
 from warpaint.models.stable.reuse import Reuse
 from warpaint.models.stable.tuning import Compiler, tune
+from warpaint.tensors import to_images, to_tensor
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
 ZERO_SNR = {"rescale_betas_zero_snr": True, "timestep_spacing": "trailing"}

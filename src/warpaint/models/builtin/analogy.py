@@ -167,7 +167,7 @@ def _fit_hidden_layers(
                 weight_decay=0,
                 eps=1e-8,
                 maximize=False,
-                lr=0.02 * min(1, 2 * (1 - step / steps)),
+                lr=0.05 * min(1, 2 * (1 - step / steps)),
             )
     (weight, bias), *others = [(weight.detach(), bias.detach()) for weight, bias in layers[:-1]]
     return [(weight / scale, bias - weight @ (centre / scale)), *others]

@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpaint.images import Field, Image, to_tensor
+from warpaint.images import Field, Image
 from warpaint.models.stable.options import Condition
 from warpaint.motion.flow import Flow, occluded, warp
+from warpaint.tensors import to_tensor
 
 GREY = 128
 

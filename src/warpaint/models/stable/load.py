@@ -10,7 +10,8 @@ from warpaint.models.protocol import Model
 from warpaint.models.stable.memory import fitting_in_memory
 from warpaint.models.stable.options import FAST_STEPS, STEPS, PromptOptions
 from warpaint.models.stable.warping import Warping
-from warpaint.motion.flow import dis_flow, raft_flow
+from warpaint.motion.flow import dis_flow
+from warpaint.motion.raft import raft_flow
 
 with needs_extra("stable"):
     import peft  # noqa: F401  (diffusers would ask for it only after the download)

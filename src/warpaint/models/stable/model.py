@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from warpaint.bookmarks import Bookmark
-from warpaint.images import Field, Image, to_images, to_tensor
+from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
 from warpaint.models.stable.between import Gap, fill
 from warpaint.models.stable.colour import Palette
@@ -28,6 +28,7 @@ from warpaint.models.stable.routes import Start, followed, guess, paper_route, s
 from warpaint.models.stable.scaling import Size, lift, resize, working_size
 from warpaint.models.stable.tuning import Compiler
 from warpaint.motion.flow import Flow
+from warpaint.tensors import to_images, to_tensor
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,10 +1,9 @@
 """What users may set when they restyle from a prompt. Imports nothing heavy."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from warpaint.errors import WarpaintError
+from warpaint.errors import WarpaintError, check_number
 
 Between = Literal["builtin", "flow"]
 Control = Literal["canny", "depth"]
@@ -137,10 +136,3 @@ class PromptOptions:
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise WarpaintError(f"{name} must be {' or '.join(choices)}, not {value!r}")
-
-
-def check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
-    number = value if isinstance(value, int if whole else (int, float)) else math.nan
-    if value is not None and not low <= number <= high:
-        kind = "a whole number" if whole else "a number"
-        raise WarpaintError(f"{name} must be {kind} from {low} to {high}, not {value!r}")

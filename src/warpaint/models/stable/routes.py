@@ -8,13 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpaint.images import Field, Image, to_tensor
+from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
 from warpaint.models.stable.conditions import flow_conditions, keep_only, measure_motion, warp_first
 from warpaint.models.stable.options import PromptOptions
 from warpaint.models.stable.parts import Parts
 from warpaint.motion.fields import resize
 from warpaint.motion.flow import Flow
+from warpaint.tensors import to_tensor
 
 SURE = 0.75  # a confidence from which paint counts as wholly tracked
 
