@@ -10,7 +10,7 @@ from warpaint.motion.flow import Mask, warp
 OVERSHOOT = 1.2  # makes up for the damping
 
 
-def aligned(flow: Field, start: Field, end: Field, where: Mask, outlier: Field) -> Field:
+def aligned(flow: Field, start: Field, end: Field, where: Mask, outlier: Field | float) -> Field:
     """A flow of blocks after one Lucas-Kanade step on the pixels of two grey images.
 
     The step discounts `outlier` errors, and is damped by the error that it cannot explain, so

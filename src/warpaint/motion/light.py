@@ -14,15 +14,15 @@ SLIGHT = 0.08  # stops
 BRIGHTEST = 1.5  # paint that was put on a dark frame is not multiplied without end
 
 
-def relit(frame: Image, blocks: Image, reference: Image, same_surface: Mask) -> Image:
+def relit(frame: Image, reference: Image, same_surface: Mask) -> Image:
     """The frame in the reference's light, by a gain that varies slowly across the picture.
 
-    All but `frame` are in blocks.
+    `reference` and `same_surface` are in blocks.
     """
     known = covered(same_surface)
     if not known.any():
         return frame
-    now, then = (halved(x)[..., :3].astype(np.float32) + BLACK for x in (blocks, reference))
+    now, then = (halved(x)[..., :3].astype(np.float32) + BLACK for x in (halved(frame), reference))
     gain = np.log(then / now)
     overall = np.median(
         gain[::2, ::2][known[::2, ::2]] if known.sum() > known.size / 2 else gain[known], 0

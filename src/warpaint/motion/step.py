@@ -1,4 +1,4 @@
-"""The flow from one frame to the one before it, cleaned of its usual faults. All in blocks."""
+"""The flow of each block to the frame before, cleaned of its usual faults."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,14 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
+from warpaint.motion.alignment import aligned
 from warpaint.motion.fields import (
     cheapest,
     difference,
+    doubled,
     ease,
     grey,
+    halved,
     inside,
     mean,
     mismatch,
@@ -25,6 +28,7 @@ from warpaint.motion.light import overall_gain
 from warpaint.motion.surfaces import dominant_motion, telling
 
 HALO = 4  # how far DIS spreads an object's motion past its outline
+OUTLIER = 25  # levels
 STILL = 0.2  # motion this close to the camera's is the camera's
 
 
@@ -35,6 +39,13 @@ class Step(NamedTuple):
 
 
 def step_back(frame: Image, previous: Image, contrast: Field) -> Step:
+    step = _between_blocks(halved(frame), halved(previous), contrast)
+    now, before = (grey(image).astype(np.float32) for image in (frame, previous))
+    seen = doubled(~step.revealed, frame.shape)
+    return step._replace(to_previous=aligned(step.to_previous, now, before, seen, OUTLIER))
+
+
+def _between_blocks(frame: Image, previous: Image, contrast: Field) -> Step:
     # On a shaded wall, any change of exposure would pass for motion.
     previous = cv2.convertScaleAbs(previous, alpha=overall_gain(grey(frame), grey(previous)))
     now, before = grey(frame), grey(previous)

@@ -71,21 +71,21 @@ class Tracker(Stage):
         self.marks = Marks(np.zeros(key.shape[:2], bool) if marks is None else marks)
         self.shown = self.marks.labels
         self.key, self.key_grey = padded(key), grey(key).astype(np.float32)
-        self.key_blocks = self.previous = halved(key)
+        self.key_blocks, self.previous = halved(key), key
         # A block for each pixel, since interpolating between whole blocks would blur them.
         self.key_means = cv2.blur(self.key, (2, 2), anchor=(0, 0), borderType=cv2.BORDER_REPLICATE)
-        self.to_key = np.zeros((*self.previous.shape[:2], 2), np.float32)
-        self.tracked = np.ones(self.previous.shape[:2], bool)
+        self.to_key = np.zeros((*self.key_blocks.shape[:2], 2), np.float32)
+        self.tracked = np.ones(self.key_blocks.shape[:2], bool)
         self.exposure, self.count = np.array(1.0), np.array(0)
 
     def __call__(self, frame: Image) -> Track:
-        blocks, shape = halved(frame), frame.shape
+        shape = frame.shape
         contrast = mean(halved(magnitude(*slopes(grey(frame)))), 3)
-        step = step_back(blocks, self.previous, contrast)
+        step = step_back(frame, self.previous, contrast)
         flow = chain(step.to_previous, self.to_key)
         followed = warp(self.tracked.view(np.uint8), step.to_previous, cv2.INTER_NEAREST).view(bool)
         followed &= inside(step.to_previous) & inside(flow)
-        lit = relit(frame, blocks, self._pulled(flow), followed & ~step.revealed)
+        lit = relit(frame, self._pulled(flow), followed & ~step.revealed)
         lit_blocks = padded(halved(lit))
         g = judge(step, flow, lambda f: mismatch(lit_blocks, self._pulled(f)), followed, contrast)
 
@@ -98,7 +98,7 @@ class Tracker(Stage):
         for _ in range(2):
             flow = aligned(flow, *pixels, where, outlier)
         self.shown = self.marks.hold(flow, tracked, g, self.shown)
-        self.to_key, self.tracked, self.previous = flow, tracked, blocks
+        self.to_key, self.tracked, self.previous = flow, tracked, frame
         self.exposure = np.array(followed_exposure(self.exposure.item(), frame, lit, tracked))
         self.count = np.array(self.count + 1)
 
