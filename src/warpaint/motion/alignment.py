@@ -7,8 +7,6 @@ from warpaint.images import Field
 from warpaint.motion.fields import doubled_flow, halved, mean, slopes
 from warpaint.motion.flow import Mask, warp
 
-OVERSHOOT = 1.2  # makes up for the damping
-
 
 def aligned(flow: Field, start: Field, end: Field, where: Mask, outlier: Field | float) -> Field:
     """A flow of blocks after one Lucas-Kanade step on the pixels of two grey images.
@@ -30,4 +28,4 @@ def aligned(flow: Field, start: Field, end: Field, where: Mask, outlier: Field |
     xx, yy = xx + damping, yy + damping
     determinant = xx * yy - xy * xy
     change = cv2.merge([(yy * ex - xy * ey) / determinant, (xx * ey - xy * ex) / determinant])
-    return flow + OVERSHOOT / 2 * change
+    return flow + np.float32(0.5) * change

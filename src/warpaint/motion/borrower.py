@@ -30,10 +30,10 @@ from warpaint.motion.fields import (
 from warpaint.motion.flow import Mask, pixel_grid
 from warpaint.motion.tracker import Track
 
-WINDOW = 5  # cells
+WINDOW = 7  # cells
 TRIES = 10  # random places offered on each frame
 REFUSED = 60  # the cost of a place that may not be borrowed, or of a smeared loan
-NEW_PATCH = 3  # the cost of starting a patch rather than growing one
+NEW_PATCH = 4  # the cost of starting a patch rather than growing one
 PRICES = np.array([[0.299, 0.587, 0.114, REFUSED / 255]], np.float32)  # of a level in each channel
 
 

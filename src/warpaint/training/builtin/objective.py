@@ -10,7 +10,7 @@ from warpaint.training.builtin.examples import PLANES
 
 CRISPNESS = 20
 DETAIL = 8
-STEADINESS = 1.3
+STEADINESS = 2
 NOISY_SHARE = 0.12  # of the clips; the others start from pure noise: zero terminal SNR
 
 
