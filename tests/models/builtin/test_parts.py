@@ -44,6 +44,14 @@ def test_a_subtle_look_covers_the_picture_but_a_faint_stroke_does_not():
     assert touched(stroke).mean() < 0.06
 
 
+@pytest.mark.parametrize("tint", [0, 3])
+def test_the_pale_parts_of_a_strong_look_count_but_noise_beside_it_does_not(tint):
+    change = np.random.default_rng(0).normal(0, 1, (72, 112, 3)).astype(np.float32)
+    change[:, :40] += 40, -10, -10
+    change[:, 40:, 2] += tint
+    assert touched(change / 127.5)[:, 44:].mean() == bool(tint)
+
+
 def test_seams_between_borrowed_patches_draw_no_streaks_at_full_size():
     wall, flow = np.full((128, 256, 3), 128, np.uint8), np.zeros((32, 64, 2), np.float32)
     painted, nothing = wall.copy(), np.zeros((32, 64, 3), np.float32)

@@ -11,6 +11,8 @@ from warpaint.motion.tracker import Track
 
 NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by about this much
 EXACT = 1e-4
+TINT = 0.8 / 127.5
+LOCAL = 0.1  # of the picture
 GAP = 11  # pixels: narrower gaps between strokes belong to the edit
 SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged by chance
 
@@ -18,7 +20,10 @@ SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged b
 def touched(change: Field) -> Mask:
     """The pixels that an edit covers."""
     amount = mean(size(change), 3) / np.float32(3)
-    closed = shrink(grow(_changed(amount).view(np.uint8), GAP + 2), GAP)
+    changed = _changed(amount)
+    if changed.mean() > LOCAL:  # noise averages out, but the pale parts of a whole look do not
+        changed |= size(mean(change * ~changed[..., None], GAP)) > 3 * TINT
+    closed = shrink(grow(changed.view(np.uint8), GAP + 2), GAP)
     _, areas, stats, _ = cv2.connectedComponentsWithStats(1 - closed)
     small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * amount.size
     return (closed > 0) | small[areas]
