@@ -24,6 +24,18 @@ FORMAT = "warpaint-training-1"
 MAY_CHANGE = {"steps", "workers", "save_every", "validate_every"}
 
 
+def read_checkpoint(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:
+    """Its notes and its tensors."""
+    try:
+        with safe_open(path, "pt") as file:
+            notes, saved = file.metadata() or {}, {k: file.get_tensor(k) for k in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise WarpaintError(f"{path}: is not a readable checkpoint ({error})") from error
+    if notes.get("format") != FORMAT:
+        raise WarpaintError(f"{path}: is not a training checkpoint of format {FORMAT}")
+    return notes, saved
+
+
 class State:
     """Trained weights, their moving average, the optimiser and the figures so far."""
 
@@ -119,13 +131,7 @@ class State:
         path = folder / FILE
         if not path.exists():
             return
-        try:
-            with safe_open(path, "pt") as file:
-                notes, saved = file.metadata() or {}, {k: file.get_tensor(k) for k in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError) as error:
-            raise WarpaintError(f"{path}: is not a readable checkpoint ({error})") from error
-        if notes.get("format") != FORMAT:
-            raise WarpaintError(f"{path}: is not a training checkpoint of format {FORMAT}")
+        notes, saved = read_checkpoint(path)
         self._refuse_changes(path, json.loads(notes["settings"]), len(saved["history/loss"]))
         tensors = self._tensors()
         shapes = {k: v.shape for k, v in saved.items() if k.startswith(("weights/", "average/"))}

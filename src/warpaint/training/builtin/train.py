@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import torch
+from safetensors.torch import save_file
 
+from warpaint.diffusion.checkpoints import FILE, read_checkpoint
 from warpaint.diffusion.loop import History, Settings, launched, train
 from warpaint.errors import WarpaintError
-from warpaint.models.builtin.denoiser import Denoiser
+from warpaint.models.builtin.denoiser import Config, Denoiser
 from warpaint.models.builtin.weights import load_denoiser, save_denoiser
 from warpaint.staging import staged
 from warpaint.training.builtin.examples import Examples
@@ -30,9 +32,11 @@ def train_builtin(
     if weights.exists() and not checkpoints.exists():
         raise WarpaintError(f"{weights}: already exists; choose another folder")
     accelerator = launched(device)
+    with accelerator.main_process_first():
+        config = _resumed_config(checkpoints / FILE) if (checkpoints / FILE).exists() else Config()
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(settings.seed)
-        denoiser = load_denoiser(start).requires_grad_() if start else Denoiser()
+        denoiser = load_denoiser(start).requires_grad_() if start else Denoiser(config)
     denoiser.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     history = train(
         denoiser,
@@ -47,3 +51,19 @@ def train_builtin(
         with staged(weights, overwrite=True) as draft:
             save_denoiser(denoiser, draft)
     return history
+
+
+def _resumed_config(checkpoint: Path) -> Config:
+    """The widths that a run began with. One of weights format 1 is converted in place."""
+    notes, tensors = read_checkpoint(checkpoint)
+    if "weights/down3.0.weight" not in tensors:
+        return Config()  # another network's, which the loop refuses
+    if tensors["weights/down1.0.weight"].shape[2] == 2:
+        for name, x in tensors.items():
+            if name.endswith("/down1.0.weight") and x.ndim:
+                pool = torch.mean if name.startswith("optimiser/") else torch.sum
+                tensors[name] = pool(x, (2, 3), keepdim=True)
+        with staged(checkpoint, overwrite=True) as draft:
+            save_file(tensors, draft, notes)
+    half, quarter, eighth = (len(tensors[f"weights/down{level}.0.weight"]) for level in (1, 2, 3))
+    return Config((half, quarter, eighth))
