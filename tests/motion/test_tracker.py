@@ -63,6 +63,12 @@ def test_a_change_of_exposure_does_not_move_a_shaded_wall():
     assert track.exposure == pytest.approx(1.2, abs=0.02)
 
 
+def test_the_exposure_recovers_when_the_light_comes_back_on_another_view():
+    dimming = [np.uint8(texture(3) * gain) for gain in np.linspace(1, 0.2, 8)]
+    assert last_track(dimming).exposure == pytest.approx(0.2, abs=0.03)
+    assert last_track([*dimming, *[texture(4)] * 3]).exposure == pytest.approx(1, abs=0.05)
+
+
 def test_revealed_surfaces_borrow_large_patches_of_their_own_kind_and_nothing_private():
     frames = crossing(texture(0, tint=(60, 90, 170), contrast=0.3), RED_THING, range(4, 52, 4))
     private = np.zeros((HEIGHT, WIDTH), bool)

@@ -46,10 +46,14 @@ def overall_gain(now: Image, before: Image) -> float:
     return float(ratios[np.abs(ratios - middle) < 0.02].mean())
 
 
-def followed_exposure(before: float, frame: Image, lit: Image, tracked: Mask) -> float:
-    """How much brighter a frame is than its relit version, while enough is tracked to tell."""
-    measured = brightness(frame) / brightness(lit)
-    return before + np.interp(tracked.mean(), (0.1, 0.5), (0, 1)).item() * (measured - before)
+def followed_exposure(before: float, frame: Image, lit: Image, key: Image, tracked: Mask) -> float:
+    """How much brighter a frame is than its relit version, while enough is tracked to tell.
+
+    Otherwise it stays as it was, but goes back towards 1 when the picture's brightness does.
+    """
+    measured, overall = (brightness(frame) / brightness(other) for other in (lit, key))
+    guessed = sorted([before, overall, 1])[1]
+    return np.interp(tracked.mean(), (0.1, 0.5), (guessed, measured)).item()
 
 
 def plain_change(exposure: float) -> float:

@@ -99,8 +99,8 @@ class Tracker(Stage):
             flow = aligned(flow, *pixels, where, outlier)
         self.shown = self.marks.hold(flow, tracked, g, self.shown)
         self.to_key, self.tracked, self.previous = flow, tracked, frame
-        self.exposure = np.array(followed_exposure(self.exposure.item(), frame, lit, tracked))
-        self.count = np.array(self.count + 1)
+        exposure = followed_exposure(self.exposure.item(), frame, lit, self.key_blocks, tracked)
+        self.exposure, self.count = np.array(exposure), np.array(self.count + 1)
 
         to_key = doubled_flow(flow, shape)
         pair = padded(lit), warp(self.key, to_key)
@@ -111,8 +111,16 @@ class Tracker(Stage):
         )
         # The blocks at the edge of what is tracked lie partly on whatever covers it.
         tracked &= shrink(tracked.view(np.uint8), 5).view(bool) | (difference(*pair, 1) < outlier)
-        exposure = plain_change(self.exposure.item())
-        return Track(to_key, tracked, error, to_previous, revealed, held & tracked, lit, exposure)
+        return Track(
+            to_key,
+            tracked,
+            error,
+            to_previous,
+            revealed,
+            held & tracked,
+            lit,
+            plain_change(exposure),
+        )
 
     @cached_property
     def landmarks(self) -> Landmarks:
