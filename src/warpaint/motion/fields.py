@@ -171,7 +171,7 @@ def nudged(image: Image, change: Field, room: Image) -> Image:
 
 def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1) -> None:
     """Move a flow towards another, less near the edge of `where`, which would leave a crack."""
-    weight = where * (2 * rate * np.maximum(mean(where.view(np.uint8), window) - 0.5, 0))
+    weight = where * (rate * (2.5 * (mean(where.view(np.uint8), window) - 0.5)).clip(0, 1))
     flow += scaled(towards - flow, weight)
 
 
