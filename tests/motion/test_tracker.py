@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -67,6 +68,20 @@ def test_the_exposure_recovers_when_the_light_comes_back_on_another_view():
     dimming = [np.uint8(texture(3) * gain) for gain in np.linspace(1, 0.2, 8)]
     assert last_track(dimming).exposure == pytest.approx(0.2, abs=0.03)
     assert last_track([*dimming, *[texture(4)] * 3]).exposure == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_slow_thing_covers_a_mark_and_does_not_push_it(seed):
+    backdrop, thing = texture(3 + seed, contrast=0.4), texture(14 + seed, 56, 40, contrast=0.4)
+    (start,), frames = crossing(backdrop, thing, [2], top=8), []
+    for time in range(110):
+        slid = cv2.getRectSubPix(start, (WIDTH, HEIGHT), (55.5 - time / 3, 35.5))
+        left = 2 + round(time / 3)
+        frames += crossing(backdrop, slid[8:64, left : left + 40], [left], top=8)
+    mark = np.zeros((HEIGHT, WIDTH), np.uint8)
+    mark[28:44, 48:68] = 1
+    track = [*map(Tracker(frames[0], mark > 0), frames[1:])][-1]
+    assert (warp(mark, track.to_key) * track.tracked).sum() < 10
 
 
 def test_revealed_surfaces_borrow_large_patches_of_their_own_kind_and_nothing_private():

@@ -43,7 +43,6 @@ class Marks:
         found = warp(self.labels, flow, cv2.INTER_NEAREST) * (tracked | g.followed)
         own_cost, held, places = g.price(flow), flow.copy(), np.zeros_like(shown)
         gloss = np.zeros_like(own_cost)  # how much each mark's whole surface has changed
-        match = 1 / (1 + np.square(own_cost / g.close))
         for number in range(1, self.count + 1):
             members, tracks = found == number, flow
             # Reflections pull tracks to look-alikes, so the mark's last place overrules them.
@@ -51,7 +50,7 @@ class Marks:
                 near = size(flow - foreseen) < 2 * ASTRAY
                 members, tracks = (stayed == number) | (members & near), flow.copy()
                 paste(tracks, foreseen, ~(near & tracked))
-            if (motion := _one_motion(tracks, members * match)) is not None:
+            if (motion := _one_motion(tracks, members * _match(g, g.price(tracks)))) is not None:
                 place = warp(self.labels, motion, cv2.INTER_NEAREST) == number
                 paste(held, motion, place)
                 places[place] = number
@@ -62,16 +61,22 @@ class Marks:
         in_front = tracked & (own_cost < cost + 0.5) & (apart > 3 * ASTRAY)
         seen = (tracked | g.followed) & (apart < ASTRAY) & (cost < 1.5 * g.far)
         seen |= ~in_front & (cost < 2 * g.close)
-        seen |= (stayed > 0) & (size(g.flow - held) < ASTRAY) & (cost < g.far + 4 * gloss)
+        seen |= (
+            (stayed > 0) & (size(g.flow - held) < ASTRAY) & ~in_front & (cost < g.far + 4 * gloss)
+        )
         seen = _completed(seen & (places > 0), places > 0, cost, ~in_front, 1.5 * g.far)
         paste(flow, held, seen)
         tracked |= seen
         return places * seen
 
 
+def _match(g: Guess, cost: Field) -> Field:
+    return 1 / (1 + np.square(cost / g.close))
+
+
 def _foreseen(g: Guess, stayed: Mask) -> Field | None:
     """Where a mark has moved since the last frame, unless a passing thing has only dragged it."""
-    motion = _one_motion(g.flow, stayed.astype(np.float32))
+    motion = _one_motion(g.flow, stayed * _match(g, g.cost))
     if motion is None or g.camera is None or g.step.backdrop[stayed].mean() < 0.3:
         return motion
     own, camera = (np.median(g.price(flow)[stayed]) for flow in (motion, g.camera))
@@ -97,7 +102,9 @@ def _one_motion(flow: Field, weight: Field) -> Field | None:
     members = np.flatnonzero(weight)
     if len(members) < 10:
         return None
-    members = members[:: 1 + len(members) // SAMPLES]
+    # Each has a say in proportion to its weight, so what is covering a mark has next to none.
+    total = weight.ravel()[members].cumsum()
+    members = members[total.searchsorted(np.linspace(0, total[-1], SAMPLES, endpoint=False))]
     points, offsets = (field.reshape(-1, 2)[members] for field in (grid, flow))
     # A sliver, all that shows of a covered mark, says nothing of how the rest is sheared.
     broad = np.linalg.eigvalsh(np.cov(points.T))[0] > SLIVER**2
