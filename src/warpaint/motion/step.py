@@ -46,9 +46,10 @@ def step_back(frame: Image, previous: Image, contrast: Field) -> Step:
 
 
 def _between_blocks(frame: Image, previous: Image, contrast: Field) -> Step:
+    now = grey(frame)
     # On a shaded wall, any change of exposure would pass for motion.
-    previous = cv2.convertScaleAbs(previous, alpha=overall_gain(grey(frame), grey(previous)))
-    now, before = grey(frame), grey(previous)
+    previous = cv2.convertScaleAbs(previous, alpha=overall_gain(now, grey(previous)))
+    before = grey(previous)
     flow = dis_flow(now, before, finest_scale=0, stride=5, refinements=4)
     onward = dis_flow(before, now, finest_scale=0, stride=6, refinements=0)
     failed = size(flow + warp(onward, flow)) > 0.7 + 0.1 * size(flow)

@@ -90,11 +90,9 @@ class Analogy:
         random = torch.Generator().manual_seed(seed)
         targets = torch.from_numpy(wanted).flatten(0, 1)
         steps = min(steps, len(targets) // PIXELS_PER_STEP)
-        count = min(FIT_PIXELS, max(steps * BATCH, RIDGE_PIXELS))
-        chosen = torch.from_numpy(
-            np.random.default_rng(seed).choice(
-                len(targets), min(count, len(targets)), replace=False
-            )
+        count = min(len(targets), FIT_PIXELS, max(steps * BATCH, RIDGE_PIXELS))
+        chosen = torch.tensor(
+            np.random.default_rng(seed).choice(len(targets), count, replace=False)
         )
         x, y = _described_at(source, chosen).to(device), targets[chosen].to(device)
         self.low, self.high = x.amin(0)[:, None], x.amax(0)[:, None]

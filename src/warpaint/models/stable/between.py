@@ -16,7 +16,7 @@ from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model, Rendered
 from warpaint.models.stable import scaling
 from warpaint.models.stable.scaling import Size, detail, lift, size_of
-from warpaint.motion.fields import mean, resize
+from warpaint.motion.fields import mean, resize, scaled
 
 UNTRACKED = 0.05  # the weight of guessed paint, beside 1 for tracked paint
 MOST_FOR_WARPING = 1.5
@@ -82,7 +82,7 @@ def blend(
     lacking = unmixed * softening.clip(1, MOST_FOR_WARPING) - strength(small)
     fine = detail(small)
     amount = (lacking / (strength(fine) + FLAT)).clip(0, MOST_SHARPENING)
-    added = resize(resize(amount, shape)[..., None] * fine, full, cv2.INTER_CUBIC)
+    added = resize(scaled(fine, resize(amount, shape)), full, cv2.INTER_CUBIC)
     return cv2.add(mixed, added, dtype=cv2.CV_8U)
 
 
