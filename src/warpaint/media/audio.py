@@ -34,17 +34,19 @@ class Soundtrack:
         self.tracks: dict[int, av.AudioStream] = {}
         self.copied: set[int] = set()
         # Phones add spatial tracks that FFmpeg cannot read, beside an ordinary one.
-        streams = [s for s in source.streams.audio if s.codec_context and s.sample_rate]
+        streams = [
+            s for s in source.streams.audio if s.codec_context and s.codec_context.sample_rate
+        ]
         for stream in streams:
             if stream.codec_context.codec.canonical_name in playable:
                 track = output.add_stream_from_template(stream, opaque=True)
                 self.copied.add(stream.index)
             else:
-                track = _add_encoder(output, encoder, stream)
+                track = _add_encoder(output, encoder, stream.codec_context)
             if stream.language:
                 track.metadata["language"] = stream.language
             self.tracks[stream.index] = track
-        self.packets = self._packets(source.demux(streams)) if streams else iter(())
+        self.packets = self._packets(source.demux(*streams)) if streams else iter(())
 
     def write_until(self, seconds: Fraction | float = math.inf) -> None:
         for packet in self.packets:
@@ -56,7 +58,7 @@ class Soundtrack:
     def _packets(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         playing = set(self.tracks)
         for packet in packets:
-            index = packet.stream.index
+            index = packet.stream_index
             time = None if packet.pts is None else packet.pts * packet.time_base - self.origin
             if time is not None and time >= self.length:
                 playing.discard(index)
@@ -87,9 +89,11 @@ class Soundtrack:
             yield from track.encode(frame)
 
 
-def _add_encoder(output: OutputContainer, encoder: str, like: av.AudioStream) -> av.AudioStream:
+def _add_encoder(
+    output: OutputContainer, encoder: str, like: av.AudioCodecContext
+) -> av.AudioStream:
     rate = like.sample_rate if encoder != "libopus" and like.sample_rate in AAC_RATES else OPUS_RATE
     layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(like.channels, "stereo")
     track = cast(av.AudioStream, output.add_stream(encoder, rate=rate, layout=layout))
-    track.bit_rate = min(96_000, 4 * rate) * track.layout.nb_channels
+    track.codec_context.bit_rate = min(96_000, 4 * rate) * track.codec_context.channels
     return track

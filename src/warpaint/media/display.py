@@ -1,5 +1,6 @@
 """Turn a decoded frame into what a player would show."""
 
+import struct
 from fractions import Fraction
 from threading import Lock
 
@@ -26,12 +27,12 @@ EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_
 class Display:
     """Applies the pixel aspect, the colour tags, and the first frame's display matrix."""
 
-    def __init__(self, first: VideoFrame, pixel_aspect: Fraction | None) -> None:
+    def __init__(self, first: VideoFrame, pixel_aspect: Fraction) -> None:
         self.stored = first.width, first.height
-        if pixel_aspect and pixel_aspect != 1:
+        if pixel_aspect != 1:
             self.stored = 2 * round(first.width * pixel_aspect / 2), first.height
         matrix = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
         self.turned = abs(b) > abs(a)
         self.mirrors = (c < 0, b < 0) if self.turned else (a < 0, d < 0)
         self.width, self.height = self.stored[:: -1 if self.turned else 1]

@@ -109,5 +109,7 @@ def _settings(encoder: str, quality: int, *, odd: bool) -> tuple[str, dict[str, 
         return "yuv422p10le", {"profile": "hq"}
     if encoder == "libvpx-vp9":
         return "yuv420p", {"crf": str(round(1.3 * crf)), "b": "0", "cpu-used": "5", "row-mt": "1"}
+    # With AVX-512, x264 otherwise writes another file on every run.
+    options = {"crf": f"{crf:.1f}", "preset": "veryfast", "x264-params": "cpu-independent=1"}
     # H.264 can halve the colour's resolution only at even sizes.
-    return "yuv444p" if odd else "yuv420p", {"crf": f"{crf:.1f}", "preset": "veryfast"}
+    return "yuv444p" if odd else "yuv420p", options

@@ -42,7 +42,7 @@ def write_gif(path: Path, images: Iterable[Image], times: Sequence[Fraction]) ->
             stream = output.add_stream(
                 "gif", width=frame.width, height=frame.height, time_base=TICK
             )
-            stream.pix_fmt = "pal8"
+            stream.codec_context.pix_fmt = "pal8"
             turns = pairwise([*shown, max(ticks[-1], shown[-1] + SHORTEST)])
             for image, (tick, end) in zip(waiting, turns, strict=True):
                 pictures.push(_frame(image, tick))

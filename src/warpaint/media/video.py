@@ -8,10 +8,12 @@ from contextlib import closing, suppress
 from fractions import Fraction
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.rational import AVRational
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
@@ -29,9 +31,7 @@ SHORTFALL = Fraction(1, 4)  # seconds by which a whole file may end before its h
 def open_container(path: Path) -> InputContainer:
     try:
         # Absolute, or a name such as take:1.mp4 would be read as a protocol.
-        return av.open(
-            str(path.absolute()), metadata_errors="replace", options={"protocol_whitelist": "file"}
-        )
+        return av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
     except PermissionError as error:
         raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
     except av.FFmpegError as error:
@@ -57,13 +57,13 @@ class Video:
             if not streams:
                 raise WarpaintError(f"{path}: has no video stream")
             stream = streams[0]
-            if stream.codec_context is None:
+            if (codec := stream.codec_context) is None:
                 raise WarpaintError(f"{path}: its video codec cannot be decoded")
-            if stream.width:
-                check_size(path, stream.width, stream.height)
-            self.index, pixel_aspect = stream.index, stream.sample_aspect_ratio
-            self.tick = stream.time_base or Fraction(1, 90000)
-            self.rate = stream.guessed_rate or Fraction(25)
+            if codec.width:
+                check_size(path, codec.width, codec.height)
+            self.index, pixel_aspect = stream.index, _fraction(stream.sample_aspect_ratio, 1)
+            self.tick = _fraction(stream.time_base, Fraction(1, 90000))
+            self.rate = _fraction(stream.guessed_rate, 25)
             # A header's average rate may be a clock's, such as 1000, so this is only a first look.
             seconds = Fraction(container.duration or 0, av.time_base)
             self.promised = stream.frames or round(seconds * min(self.rate, Fraction(60)))
@@ -139,7 +139,7 @@ class Video:
     def _decode(self, stamp: int | None = None) -> Generator[av.VideoFrame, None, None]:
         started = False
         with open_container(self.path) as container:
-            stream = container.streams[self.index]
+            stream = cast(av.VideoStream, container.streams[self.index])
             stream.codec_context.thread_type = "AUTO"
             try:
                 if stamp is not None:
@@ -172,6 +172,10 @@ class Video:
 
     def _damaged(self) -> WarpaintError:
         return WarpaintError(f"{self.path}: the video is truncated or damaged")
+
+
+def _fraction(ratio: AVRational, unset: Fraction | int) -> Fraction:
+    return Fraction(ratio.num, ratio.den) if ratio else Fraction(unset)
 
 
 def _frames_of(packet: av.Packet, *, lenient: bool) -> list[av.VideoFrame]:
