@@ -1,5 +1,7 @@
 import copy
 import json
+import ntpath
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -86,6 +88,20 @@ def test_a_saved_checkpoint_predicts_the_same(parts, wake, options, toy, tmp_pat
         loaded = Weights.find(options(model=str(model), controlnet=None)).load(torch.float32)
         torch.testing.assert_close(loaded.net(*inputs()), net(*inputs()), atol=1e-4, rtol=1e-4)
         assert loaded.scheduler.alphas_cumprod[-1] == 0
+
+
+def test_a_model_on_another_drive_is_named_in_full(parts, options, toy, tmp_path, monkeypatch):
+    def across_drives(path, start):
+        return ntpath.relpath(f"C:{path}", f"D:{start}")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            checkpoint, "os", SimpleNamespace(path=SimpleNamespace(relpath=across_drives))
+        )
+        file = checkpoint.save_checkpoint(parts.net.inflate(), origin(toy), tmp_path / "a/b")
+    moved = file.rename(tmp_path / file.name)
+    assert checkpoint.read_origin(moved) == origin(toy.resolve())
+    assert Weights.find(options(model=str(moved), controlnet=None)).trained
 
 
 def test_checkpoints_that_cannot_be_used_say_why(parts, options, toy, tmp_path):

@@ -80,4 +80,7 @@ def _relative(name: str, folder: Path) -> str:
     path = Path(name).expanduser()
     if not path.exists():
         return name
-    return "./" + Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    try:
+        return "./" + Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # Windows has no path from one drive to another
+        return str(path.resolve())
