@@ -1,4 +1,7 @@
-"""Edits of a clip for which the right result is known in every frame. Nothing trains on these."""
+"""Edits of a clip for which the right result is known in every frame. Nothing trains on these.
+
+They share no code with warpaint, so that a fault there cannot move the answers too.
+"""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -6,9 +9,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-
-from warpaint.motion.fields import grey
-from warpaint.motion.flow import pixel_grid
 
 Frames = list[np.ndarray]  # RGB, uint8
 Repaint = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]  # a layer, and its depth
@@ -25,6 +25,14 @@ def to_uint8(image: np.ndarray) -> np.ndarray:
     return np.clip(image, 0, 255).round().astype(np.uint8)
 
 
+def grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def pixel_grid(height: int, width: int) -> np.ndarray:
+    return np.dstack(np.mgrid[:height, :width][::-1]).astype(np.float32)
+
+
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(image.astype(np.float32), (0, 0), sigma)
 
@@ -32,6 +40,10 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
 def sample(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     positions = positions.astype(np.float32)
     return cv2.remap(image, positions, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
+def tinted(image: np.ndarray) -> np.ndarray:
+    return to_uint8(image * np.array([0.5, 0.7, 0.8]) + [0, 20, 70])
 
 
 def colourise(clip: Frames) -> Case:
@@ -73,6 +85,38 @@ def painted(clip: Frames, length: int | None = None) -> Case:
     return _layered(clip, _brush, length)
 
 
+def turn(clip: Frames) -> Case:
+    """Brush strokes, while the camera rolls by 40 degrees."""
+    return _filmed(clip, lambda t: np.exp(0.7j * t))
+
+
+def zoom_in(clip: Frames) -> Case:
+    """Brush strokes, which grow to 1.7 times their size."""
+    return _filmed(clip, lambda t: 1.7**-t)
+
+
+def zoom_out(clip: Frames) -> Case:
+    """Brush strokes, until over half of the picture is new."""
+    return _filmed(clip, lambda t: 1.5**t)
+
+
+def occlude(clip: Frames) -> Case:
+    """Brush strokes, which a disc in other colours covers and uncovers as it crosses."""
+    source, truth, _ = _filmed(clip, lambda t: 1)
+    height, width = source[0].shape[:2]
+    disc = clip[-1][::-1, :, ::-1].copy()
+    textures = disc, _brush(disc, 1, np.random.default_rng(1))
+    covers, centred = [], pixel_grid(height, width) - np.array([width, height]) / 2
+    for index, x in enumerate(np.linspace(-0.3, 0.3, len(clip)) * width):
+        at = centred - [x, 0]
+        covers.append(np.clip(0.3 * height - np.linalg.norm(at, axis=2), 0, 1))
+        for scene, texture in zip((source, truth), textures, strict=True):
+            front = sample(texture, at + np.array(disc.shape[1::-1]) / 2)
+            behind = np.float32(scene[index])
+            scene[index] = to_uint8(behind + covers[-1][..., None] * (front - behind))
+    return Case(source, truth, [(covers[0] < 0.5) | (cover > 0.5) for cover in covers])
+
+
 def mark(clip: Frames) -> Case:
     """Lettering on the two moving layers, and nothing else."""
 
@@ -93,11 +137,7 @@ def mark(clip: Frames) -> Case:
 
 def recolour(clip: Frames) -> Case:
     """One layer in other colours, while an untouched look-alike passes in front of it."""
-
-    def tint(layer: np.ndarray, depth: int, _: np.random.Generator) -> np.ndarray:
-        return to_uint8(layer * np.array([0.5, 0.7, 0.8]) + [0, 20, 70]) if depth == 1 else layer
-
-    return _layered(clip, tint)
+    return _layered(clip, lambda layer, depth, _: tinted(layer) if depth == 1 else layer)
 
 
 def exposure(clip: Frames) -> Case:
@@ -145,6 +185,18 @@ def _brush(layer: np.ndarray, _: int, rng: np.random.Generator) -> np.ndarray:
     centre = layer.shape[1] // 2, layer.shape[0] // 2
     cv2.circle(canvas, centre, round(16 * scale), (250, 220, 30), round(4 * scale), cv2.LINE_AA)
     return canvas
+
+
+def _filmed(clip: Frames, camera: Callable[[float], complex]) -> Case:
+    """The middle of the first frame, its coordinates multiplied by `camera(t)` for t up to 1."""
+    textures = clip[0], _brush(clip[0], 0, np.random.default_rng(0))
+    whole = np.array(clip[0].shape[1::-1])
+    view = whole // 3 * 2
+    centred = (pixel_grid(*view[::-1]) - view / 2) @ [1, 1j]
+    seen = (centred * camera(t) for t in np.linspace(0, 1, len(clip)))
+    places = [np.dstack([at.real, at.imag]) for at in seen]
+    scenes = ([sample(texture, at + whole / 2) for at in places] for texture in textures)
+    return Case(*scenes, [(np.abs(at) <= view / 2).all(2) for at in places])
 
 
 def _layered(clip: Frames, repaint: Repaint, length: int | None = None) -> Case:
@@ -196,4 +248,4 @@ def _places(
 
 
 STANDARD = [colourise, retexture, cartoon, pencil, painted]
-HARDER = [mark, recolour, exposure, large, long]
+HARDER = [mark, recolour, exposure, large, long, turn, zoom_in, zoom_out, occlude]

@@ -18,11 +18,10 @@ import cv2
 import numpy as np
 
 import warpaint
-from benchmarks.edits import BASE, HARDER, STANDARD, Case, Frames, blur, sample
+from benchmarks.edits import BASE, HARDER, STANDARD, Case, Frames, blur, grey, pixel_grid, sample
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
-from warpaint.motion.fields import grey, resize
-from warpaint.motion.flow import pixel_grid
+from warpaint.motion.fields import resize
 from warpaint.pipeline.demo import CLIP
 
 LENGTH = 32
@@ -82,7 +81,7 @@ def score(output: Frames, case: Case) -> dict[str, float]:
     }
     if (case.truth[0] == case.source[0]).all(2).mean() > 0.5:
         return scores | placement(output, case)
-    if case.known:
+    if case.known and not np.all(case.known):
         revealed = [~known for known in case.known]
         scores["known psnr"] = psnr(output, case.truth, case.known)
         scores |= {
