@@ -3,7 +3,7 @@
 Needs numpy, Pillow and the ffmpeg command (5.1 or later, with libx264, libx265,
 libvpx and libopus). `make_cases` lists the cases, with paths relative
 to its folder. Every case has `name`, `video` (a file, or a folder of images),
-`keyframe` (the unedited first frame) and `expect`.
+`keyframe` (the first frame, `tinted`) and `expect`.
 
 expect == "ok":
     width, height  size as displayed: upright, with square pixels
@@ -13,6 +13,7 @@ expect == "ok":
     audio          whether there is sound
     beep           when the tone starts, in seconds after the first frame, or null
     reference      .npy of the displayed frames, uint8 RGB, (frames, height, width, 3)
+    edited         .npy of those frames in the keyframe's look
     tolerance      largest mean absolute error (0-255) of a correctly read frame
 expect == "error":
     culprit        "video" or "keyframe": the file that the message should name
@@ -63,6 +64,11 @@ def scene(width: int = WIDTH, height: int = HEIGHT, count: int = COUNT) -> Pixel
             frame += cover * (np.array(colour) - frame)
         frames.append(frame)
     return np.stack(frames).clip(0, 255).round().astype(np.uint8)
+
+
+def tinted(frames: Pixels) -> Pixels:
+    """Rotate the hues. No contrast is lost, so a misread picture stays as wrong as it was."""
+    return frames[..., [1, 2, 0]]
 
 
 def to_hdr(frames: Pixels, transfer: str) -> Pixels:
@@ -138,6 +144,7 @@ class Cases:
         shown: Pixels,
         keyframe: str | None = None,
         *,
+        edited: Pixels | None = None,
         delays: Sequence[float] | None = None,
         beep: float | None = None,
         tolerance: float = TOLERANCE,
@@ -146,12 +153,14 @@ class Cases:
         count, height, width = shown.shape[:3]
         edges = np.cumsum([0, *(delays or [1 / FPS] * count)]).round(6).tolist()
         timed = (self.root / video).is_file()
+        edited = tinted(shown) if edited is None else edited
         np.save(self.root / f"{name}.npy", shown)
+        np.save(self.root / f"{name}.edited.npy", edited)
         self.entries.append(
             {
                 "name": name,
                 "video": video,
-                "keyframe": keyframe or self.image(f"{name}.key.png", shown[0]),
+                "keyframe": keyframe or self.image(f"{name}.key.png", edited[0]),
                 "expect": "ok",
                 "width": width,
                 "height": height,
@@ -161,6 +170,7 @@ class Cases:
                 "audio": beep is not None,
                 "beep": beep,
                 "reference": f"{name}.npy",
+                "edited": f"{name}.edited.npy",
                 "tolerance": tolerance,
             }
         )
@@ -265,7 +275,7 @@ def sound(cases: Cases, frames: Pixels) -> None:
 
 
 def paths(cases: Cases, frames: Pixels) -> None:
-    keyframe = cases.image("vidéo 動画/ключ [1].png", frames[0])
+    keyframe = cases.image("vidéo 動画/ключ [1].png", tinted(frames[0]))
     video = cases.write("vidéo 動画/clip 100% [1].MP4", (cases.root / "plain.mp4").read_bytes())
     cases.ok("non_ascii_path", video, frames, keyframe)
     # Older editors write titles in a local code page, which is not valid UTF-8.
@@ -287,30 +297,33 @@ def paths(cases: Cases, frames: Pixels) -> None:
 
 
 def keyframes(cases: Cases, frames: Pixels) -> None:
-    first = Image.fromarray(frames[0])
+    edited = tinted(frames)
+    first = Image.fromarray(edited[0])
     exif = Image.Exif()
     exif[0x0112] = 6  # orientation: turn a quarter clockwise to display
-    # A layer with a transparent half: the black beneath it is not paint, and
-    # laying it over the first frame gives that frame back.
-    layer = np.array(first.convert("RGBA"))
-    layer[:, WIDTH // 2 :] = 0
     for file in (
         cases.image("key_exif.jpg", first.rotate(90, expand=True), exif=exif, quality=98),
         cases.image("key_alpha_opaque.png", first.convert("RGBA")),
-        cases.image("key_alpha_layer.png", layer),
-        cases.encode("key_16_bit.png", frames[:1].astype("<u2") * 257, "-pix_fmt rgb48be"),
+        cases.encode("key_16_bit.png", edited[:1].astype("<u2") * 257, "-pix_fmt rgb48be"),
         cases.image("key_palette.png", first.quantize(256)),
         cases.image("key_cmyk.jpg", first.convert("CMYK"), quality=98),
         cases.image("key_webp_named_png.png", first, format="WEBP", lossless=True),
-        cases.image("key_larger.png", scene(2 * WIDTH, 2 * HEIGHT, 1)[0]),
-        cases.image("key_smaller.png", scene(72, 48, 1)[0]),
+        cases.image("key_larger.png", tinted(scene(2 * WIDTH, 2 * HEIGHT, 1)[0])),
+        cases.image("key_smaller.png", tinted(scene(72, 48, 1)[0])),
         # Image generators round each side to their own grid: here the shape is 4% off.
-        cases.image("key_near_aspect.png", scene(200, 128, 1)[0]),
+        cases.image("key_near_aspect.png", tinted(scene(200, 128, 1)[0])),
     ):
         cases.ok(Path(file).stem, "plain.mp4", frames, file)
+    # A layer with a transparent half: the black beneath it is not paint. Nothing moves in its
+    # clip, so that the other half's place is known in every frame.
+    layer, still = np.array(first.convert("RGBA")), frames[:1].repeat(COUNT, axis=0)
+    layer[:, WIDTH // 2 :] = 0
+    half = np.where(layer[..., 3:], tinted(still), still)
+    keyframe = cases.image("key_alpha_layer.png", layer)
+    cases.clip("key_alpha_layer.mp4", still, f"{yuv()} {H264}", keyframe=keyframe, edited=half)
     grey = frames[..., 1:2].repeat(3, axis=-1)
     keyframe = cases.image("key_16_bit_grey.png", grey[0, ..., 0].astype("<u2") * 257)
-    cases.clip("key_16_bit_grey.mp4", grey, f"{yuv()} {H264}", keyframe=keyframe)
+    cases.ok("key_16_bit_grey", "plain.mp4", frames, keyframe, edited=grey)
 
 
 def broken(cases: Cases, frames: Pixels) -> None:

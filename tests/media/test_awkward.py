@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.media.awkward import make_cases
 from tests.media.player import play, tone_starts
@@ -49,7 +50,7 @@ def error_of_each(frames, reference):
 
 def check_result(root, case, output, extra_error=0):
     played = play(output)
-    reference = np.load(root / case["reference"])
+    reference = np.load(root / case["edited"])
     assert played.frames.shape == reference.shape
     assert error_of_each(played.frames, reference).max() < case["tolerance"] + extra_error
     if case["times"]:
@@ -71,8 +72,17 @@ def test_is_read_as_displayed(library, name):
 
 
 @pytest.mark.parametrize("name", READABLE.split())
+def test_the_whole_video_takes_the_keyframes_look(library, name, tmp_path):
+    root, case = library[0], library[1][name]
+    restyle(root, case, tmp_path / "out.mp4")
+    check_result(root, case, tmp_path / "out.mp4")
+
+
+@pytest.mark.parametrize("name", ["audio_aac", "variable_rate", "rotate_90_cw", "hdr_hlg"])
 def test_unedited_keyframe_gives_back_the_video(library, name, tmp_path):
     root, case = library[0], library[1][name]
+    Image.fromarray(np.load(root / case["reference"])[0]).save(tmp_path / "key.png")
+    case = case | {"keyframe": tmp_path / "key.png", "edited": case["reference"]}
     restyle(root, case, tmp_path / "out.mp4")
     check_result(root, case, tmp_path / "out.mp4")
 
