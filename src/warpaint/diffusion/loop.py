@@ -41,9 +41,14 @@ def launched(device: str = "auto") -> "Accelerator":
     """Join the processes that `accelerate launch` started, or stand alone if it started none."""
     with needs_extra("train"):
         from accelerate import Accelerator
+        from accelerate.state import AcceleratorState, PartialState, is_initialized
         from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs
 
     on_cpu = pick_device(device).type == "cpu"
+    # Accelerate would keep the device of this process's first run for every later one.
+    earlier = PartialState() if is_initialized() else None
+    if earlier and earlier.num_processes == 1 and on_cpu != (earlier.device.type == "cpu"):
+        AcceleratorState._reset_state(reset_partial_state=True)
     # The other processes wait while the first renders a validation clip.
     waiting = InitProcessGroupKwargs(backend=None, timeout=timedelta(hours=2))
     unused = DistributedDataParallelKwargs(find_unused_parameters=True)
