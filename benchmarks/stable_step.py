@@ -83,8 +83,20 @@ def clock(device: torch.device) -> float:
 
 @app.command(name="time")
 @torch.no_grad()
-def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str = "auto") -> None:
-    """The first call of each contender is its cold time. On CUDA, compiled blocks run too."""
+def time_steps(
+    frames: int = 16,
+    size: int = 512,
+    rounds: int = 5,
+    device: str = "auto",
+    trained: bool = False,
+    compile: bool = True,
+) -> None:
+    """The first call of each contender is its cold time.
+
+    Args:
+        trained: Add the temporal layers of a trained checkpoint.
+        compile: On CUDA, time compiled blocks too.
+    """
     where = pick_device(device)
     parts = ("unet", "controlnet", "vae")
     unet, controlnet, vae = (randomised(part, where, fast_dtype(where)) for part in parts)
@@ -106,9 +118,10 @@ def time_steps(frames: int = 16, size: int = 512, rounds: int = 5, device: str =
         )
 
     report("plain diffusers", plain_step(unet, controlnet, noisy, text, hint))
-    net = tune(Parts(VideoNet(unet, controlnet), vae, None, None, None)).net
+    net = VideoNet(unet, controlnet)
+    tune(Parts(net.inflate() if trained else net, vae, None, None, None))
     context = our_context(net, noisy, text, hint)
-    for compiled in (False, True) if where.type == "cuda" else (False,):
+    for compiled in (False, True) if compile and where.type == "cuda" else (False,):
         name = "compiled" if compiled else "warpaint"
         with Compiler(net, compiled, 0).running(graphs=True):
             report(name, lambda: context.predict(noisy, TIMESTEP))

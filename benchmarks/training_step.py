@@ -4,6 +4,7 @@ One clip of 16 frames at 512 x 512 in bf16, without the VAE and the text encoder
 and timed. Elsewhere it runs on tensors that have shapes but no values, which counts their memory.
 """
 
+import gc
 import time
 from contextlib import nullcontext
 
@@ -17,10 +18,13 @@ from warpaint.training.recipe import Recipe
 
 CUDA = torch.cuda.is_available()
 DEVICE = "cuda" if CUDA else "cpu"
+TIMED_STEPS = 3
 SHAPES = [(16, 4, 64, 64), (), (77, 768), (16, 3, 512, 512), (16, 9, 64, 64)]
 
 
 def measure(*, light: bool, checkpointing: bool) -> str:
+    gc.collect()  # the last measurement's network
+    torch.cuda.empty_cache()
     net = VideoNet(skeleton("unet"), skeleton("controlnet")).inflate().train().requires_grad_()
     if light:
         net.train_lightly(Recipe().rank)
@@ -46,10 +50,13 @@ def measure(*, light: bool, checkpointing: bool) -> str:
     report = f"{sum(map(torch.numel, trained)) / 1e6:.0f} M trained, {memory.peak / 1e9:.1f} GB"
     if CUDA:
         torch.cuda.synchronize()
+        torch.cuda.reset_peak_memory_stats()
         began = time.perf_counter()
-        step()
+        for _ in range(TIMED_STEPS):
+            step()
         torch.cuda.synchronize()
-        report += f", {time.perf_counter() - began:.2f} s"
+        report += f", {(time.perf_counter() - began) / TIMED_STEPS:.2f} s"
+        report += f", {torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved"
     return report
 
 

@@ -9,6 +9,7 @@ from benchmarks.speed.inputs import Film, Inputs
 CLI, API, PAGE = ALL = "command line", "Python", "page"
 SMALL, HD, UHD = Film(640, 360, 30), Film(1920, 1080, 30), Film(3840, 2160, 30)
 LENGTHS = [Film(128, 72, frames) for frames in (30, 300, 3000)]
+SUSTAINED = [film._replace(frames=240) for film in (SMALL, HD)]  # starting up counts for little
 WEIGHTS = [1000, 100_000, 10_000_000]
 BASE, TRAINED, CONTROLNET = (MINIATURE / name for name in ("base", "video", "controlnet"))
 
@@ -87,6 +88,7 @@ def audit(inputs: Inputs, weights: int) -> tuple[list, dict]:
 FEATURES = {
     "restyle": Feature("restyle", restyle, [SMALL, HD, UHD]),
     "length": Feature("restyle", restyle, LENGTHS, [API]),
+    "sustained": Feature("restyle", restyle, SUSTAINED, [API]),
     "two-keyframes": Feature("restyle", two_keyframes, [SMALL, HD]),
     "mask": Feature("restyle", mask, [SMALL, HD], [CLI, API]),
     "preview": Feature("restyle", preview, [SMALL, UHD]),
