@@ -12,7 +12,7 @@ from tests.footage import pan, strokes, texture
 from warpaint.cli import app, main
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
-from warpaint.media.write import open_output
+from warpaint.media.write import write_clip
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,8 +40,7 @@ def studio(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
         for index, frame in enumerate(frames[:count]):
             write_image(tmp_path / name / f"{index}.png", frame)
-        with open_output(f"{name}.mp4", open_clip(name)) as write:
-            write(frames[:count])
+        write_clip(f"{name}.mp4", frames[:count], open_clip(name))
     for name in ("painted", "mine", "first", "a", "m"):
         write_image(tmp_path / f"{name}.png", strokes(frames[0]))
     return PIL.Image.fromarray(strokes(frames[120]))

@@ -16,7 +16,7 @@ from benchmarks.oil import oil
 from warpaint import pdiff
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
-from warpaint.media.write import open_output
+from warpaint.media.write import write_clip
 from warpaint.motion.fields import resize
 from warpaint.pdiff.demo import descend
 
@@ -52,8 +52,8 @@ class Inputs:
             times = [Fraction(index, 24) for index in range(film.frames + 1)]
             like = SimpleNamespace(path=self.folder, files=[], times=times, name="{:04}".format)
             like.width, like.height = film.width, film.height
-            with open_output(path, like) as write:
-                write(resize(frame, film[1::-1]) for frame in islice(cycle(self.loop), film.frames))
+            frames = islice(cycle(self.loop), film.frames)
+            write_clip(path, (resize(frame, film[1::-1]) for frame in frames), like)
         return path
 
     def painting(self, film: Film, index: int = 0) -> Path:

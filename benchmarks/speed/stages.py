@@ -16,8 +16,8 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 import warpaint
 from warpaint.devices import fast_dtype
 from warpaint.media.read import open_clip
-from warpaint.media.stills import read_keyframe
-from warpaint.media.write import open_output
+from warpaint.media.stills import over, read_layer
+from warpaint.media.write import write_clip
 from warpaint.models.builtin.painter import Painter
 from warpaint.models.protocol import Keyframe
 from warpaint.pipeline.models import load_model
@@ -100,13 +100,13 @@ def shares(source: str, painting: str, output: str, device: str) -> list[list]:
     cv2.setNumThreads(1)
     clip, model = open_clip(source), load_model(warpaint.Options(device=device), 1)[0]
     frames, rate = [*clip.frames()], matrix_rate(model.device)
-    keyframe = Keyframe(frames[0], read_keyframe(painting, frames[0]))
+    keyframe = Keyframe(frames[0], over(read_layer(painting), frames[0]))
     paint(model, keyframe, frames, counted)
     with timed("read"):
         deque(clip.frames(), 0)
     results, small = paint(model, keyframe, frames, timed)
-    with open_output(output, clip) as write, timed("write"):
-        write(results)
+    with timed("write"):
+        write_clip(output, results, clip)
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc
     floors["track"] += sum(seconds(flow, *pair, None) for pair in pairwise([*small, small[-2]]))
     floors.update(read=bare_read(clip.path), write=bare_write(results, png=clip.path.is_dir()))

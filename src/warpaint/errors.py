@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 
 class WarpaintError(ValueError):
@@ -12,7 +13,7 @@ class WarpaintError(ValueError):
 
 def check_number(name: str, value: object, low: float, high: float, *, whole: bool) -> None:
     """None passes, since it leaves an option to its default."""
-    number = value if isinstance(value, int if whole else (int, float)) else math.nan
+    number: Any = value if isinstance(value, Integral if whole else Real) else math.nan
     if value is not None and not low <= number <= high:
         kind = "a whole number" if whole else "a number"
         raise WarpaintError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
@@ -21,6 +22,17 @@ def check_number(name: str, value: object, low: float, high: float, *, whole: bo
 def check_count(name: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise WarpaintError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+@contextmanager
+def writing(place: object, also: type[Exception] = OSError, advice: str = "") -> Iterator[None]:
+    """Turn the system's refusal into a line that names the place."""
+    try:
+        yield
+    except (OSError, also) as error:
+        cause = getattr(error, "strerror", None) or error
+        line = f"{place}: cannot be written ({cause})"
+        raise WarpaintError(f"{line}; {advice}" if advice else line) from error
 
 
 @contextmanager

@@ -2,24 +2,26 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import RLock
+from threading import Event, RLock, local
 from typing import TypeVar
 
 import cv2
-import torch
 
 T = TypeVar("T")
 
 _lock = RLock()
 _opencv_threads: list[int] = []  # what each open `opencv_limited` found; the first is the user's
+_thread = local()  # on the thread of a stream, `closed` is set once nobody waits for its items
 
 
 def worker(torch_threads: int | None = None) -> ThreadPoolExecutor:
     """One thread, on which torch may use this many cores."""
     executor = ThreadPoolExecutor(1)
     if torch_threads:
+        import torch  # which work without a network need not wait for
+
         with _lock:
             usual = torch.get_num_threads()
             executor.submit(torch.get_num_threads)  # a thread's first call would undo the next
@@ -37,7 +39,8 @@ def ahead(
     would wait for its thread at any moment, even while holding a lock that the thread needs.
     """
     boxed = ([item] for item in items)
-    executor = worker(torch_threads)
+    executor, closed = worker(torch_threads), Event()
+    executor.submit(setattr, _thread, "closed", closed)
     try:
         # One at first, so that no stage's second item competes with the stream's first.
         coming = deque([executor.submit(next, boxed, None)])
@@ -45,9 +48,16 @@ def ahead(
             coming.extend(executor.submit(next, boxed, None) for _ in range(depth - len(coming)))
             yield box[0]
     finally:
+        closed.set()
         executor.shutdown(cancel_futures=True)
         boxed.close()
         close(items)
+
+
+def check_wanted() -> None:
+    """For long work on one item of `ahead`: give it up if the stream has been closed."""
+    if hasattr(_thread, "closed") and _thread.closed.is_set():
+        raise CancelledError
 
 
 def close(items: Iterable[object]) -> None:

@@ -45,7 +45,9 @@ def test_a_late_frame_is_reached_without_decoding_all_before_it(suffix, tmp_path
     clip = open_clip(make(tmp_path / f"a{suffix}", f"{PICTURE} -g 10 -c:v libx264"))
     assert len(clip.times) == 76
     packets, decode = [], video._frames_of
-    monkeypatch.setattr(video, "_frames_of", lambda p, **how: packets.append(p) or decode(p, **how))
+    monkeypatch.setattr(
+        video, "_frames_of", lambda *a, **how: packets.append(a) or decode(*a, **how)
+    )
     frame_at(clip, 64)
     assert len(packets) < 50
 

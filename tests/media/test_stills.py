@@ -60,5 +60,5 @@ def test_a_damaged_frame_gets_one_line(harm, tmp_path, capfd):
 def test_thumbnails_come_in_order_and_stop_at_the_limit(tmp_path):
     for index in range(150):
         write_image(tmp_path / f"{index}.png", np.full((16, 16, 3), index, np.uint8))
-    thumbnails = open_clip(tmp_path, limit=140).thumbnails()
+    thumbnails = open_clip(tmp_path).until(140).thumbnails()
     assert [thumbnail[0, 0, 0] for thumbnail in thumbnails] == [*range(140)]

@@ -1,5 +1,6 @@
 """One keyframe, through the Python API and the command line."""
 
+import os
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from tests.media.player import play
 from warpaint.cli import main
 from warpaint.media.read import open_clip
 from warpaint.media.stills import read_image, write_image
+from warpaint.models.builtin.weights import load_denoiser, save_denoiser
 
 WORLD = texture(0, HEIGHT, 130, contrast=0.5)
 SOURCE, PAINTED = pan(WORLD, 5), pan(strokes(WORLD), 5)
@@ -107,6 +109,23 @@ def test_a_bad_request_changes_nothing(tmp_path, output, options, cause):
     with pytest.raises(warpaint.WarpaintError, match=cause):
         warpaint.restyle("frames", "key.png", output=output, **options)
     assert files() == before
+
+
+def test_weights_that_are_not_finite_are_refused(tmp_path):
+    next((denoiser := load_denoiser()).parameters()).fill_(np.nan)
+    save_denoiser(denoiser, tmp_path / "w")
+    with pytest.raises(warpaint.WarpaintError, match="not finite"):
+        warpaint.restyle("frames", "key.png", output="out/", weights="w")
+
+
+def test_options_may_be_numpys_numbers_or_none():
+    assert warpaint.Options(start=np.int64(2), seed=None) == warpaint.Options(start=2)
+
+
+def test_a_path_is_printed_to_a_pipe_of_any_code_page():
+    words = [sys.executable, "-m", "warpaint", "frame", "frames", "-o", "\u753b.png"]
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert subprocess.check_output(words, env=env).strip() == b"\\u753b.png"
 
 
 def test_overwrite_replaces_the_output(tmp_path):

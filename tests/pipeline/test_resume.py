@@ -14,10 +14,14 @@ import pytest
 import warpaint
 from tests.pipeline.footage import load, pan, restyled, save, scene, tinted
 from warpaint.cli import main
+from warpaint.digests import PACKAGE, source_files
+from warpaint.media.read import open_clip
 from warpaint.media.stills import read_image, write_image
+from warpaint.media.write import write_clip
+from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.builtin.weights import load_denoiser, save_denoiser
-from warpaint.models.protocol import Rendered
 from warpaint.pipeline import store
+from warpaint.streams import ahead
 
 FRAMES = pan(scene(0), 16)
 KEYS = {0: tinted(FRAMES[0]), 15: tinted(FRAMES[15], (0, 30, 0))}
@@ -78,8 +82,8 @@ def test_after_ctrl_c_in_either_direction(source, whole):
 
 def test_after_a_kill(source, whole):
     script = """if True:
-        import os, sys, warpaint.pipeline.store
-        warpaint.pipeline.store.SAVE_EVERY = 0
+        import os, sys, warpaint.pipeline.reel
+        warpaint.pipeline.reel.SAVE_EVERY = 0
         kill = lambda done, _: done > 9 and os.kill(os.getpid(), 9)
         warpaint.restyle(sys.argv[1], sys.argv[2], output=sys.argv[3], resolution=64, progress=kill)
     """
@@ -94,7 +98,7 @@ def test_after_a_kill(source, whole):
 
 def test_after_a_full_disk(source, whole, monkeypatch):
     resource = pytest.importorskip("resource")
-    monkeypatch.setattr(store, "SAVE_EVERY", 0)
+    monkeypatch.setattr("warpaint.pipeline.reel.SAVE_EVERY", 0)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     monkeypatch.setattr("warpaint.pipeline.render.REVERSED_FRAMES", 3)
     with pytest.raises(KeyboardInterrupt):
@@ -166,19 +170,99 @@ def test_a_spoilt_frame_is_never_shown(source):
     assert np.array_equal(counted(source, FRAMES[0])[0], FRAMES)
 
 
-def test_finished_work_is_bounded_and_unfinished_work_waits(source, monkeypatch, capsys):
+def test_a_damaged_state_is_not_resumed_from(source, whole):
+    with pytest.raises(KeyboardInterrupt):
+        restyled(source, KEYS, progress=stop_at(3))
+    (file,) = store.home().glob("*/*.state")
+    data = bytearray(file.read_bytes())
+    data[-20] ^= 1
+    file.write_bytes(data)
+    frames, reused = counted(source, KEYS)
+    assert reused == 0
+    assert np.array_equal(frames, whole)
+
+
+@pytest.mark.parametrize("kind", ["source", "source.mkv"])
+def test_a_source_replaced_in_mid_run_stops_it_and_spoils_no_other(source, kind):
+    other = save(pan(scene(1), 16), source.with_name("other"))
+    if kind == "source.mkv":
+        for folder in (source, other):
+            write_clip(folder.with_suffix(".mkv"), load(folder), open_clip(folder))
+    source, other = source.with_name(kind), other.with_suffix(Path(kind).suffix)
+    keys = {index: tinted(load(source)[index]) for index in KEYS}
+    expected, kept = restyled(source, keys, "whole", resume=False), source.with_name("kept")
+
+    def replace(*_):
+        if other.exists():
+            source.rename(kept)
+            other.rename(source)
+
+    with pytest.raises(warpaint.WarpaintError, match="changed while it was in use"):
+        restyled(source, keys, progress=replace)
+    assert np.array_equal(restyled(kept, keys), expected)
+
+
+def test_only_the_code_that_paints_names_the_work():
+    names = {file.relative_to(PACKAGE).parts[0] for file in source_files(BuiltinModel.__module__)}
+    assert names >= {"models", "motion", "diffusion", "tome"}
+    assert not names & {"cli", "web", "pdiff", "evaluate", "training"}
+
+
+def test_the_store_keeps_to_its_size_all_through_a_run(source, whole, monkeypatch):
+    def measure(*_):
+        sizes.append(sum(store.reels().values()))
+
+    sizes, said = [], []
+    restyled(source, KEYS, "other", seed=1)
+    limit = 0.9 * sum(store.reels().values())
+    monkeypatch.setenv("WARPAINT_CACHE_GB", str(limit / 1e9))
+    monkeypatch.setattr("warpaint.pipeline.render.REVERSED_BYTES", 30_000)
+    assert np.array_equal(restyled(source, KEYS, progress=measure), whole)
+    assert 0 < max(sizes[1:]) <= limit
+    monkeypatch.setenv("WARPAINT_CACHE_GB", "0")
+    assert np.array_equal(restyled(source, KEYS, "none", notify=said.append), whole)
+    assert "WARPAINT_CACHE_GB raises that" in said[0]
+    assert not store.reels()
+
+
+def test_finished_work_gives_way_before_unfinished_work(source, monkeypatch, capsys):
     with pytest.raises(KeyboardInterrupt):
         restyled(source, FRAMES[0], seed=9, progress=stop_at(5))
     (stopped,) = store.reels()
-    monkeypatch.setenv("WARPAINT_CACHE_GB", "0.0003")  # room for one run
+    monkeypatch.setenv("WARPAINT_CACHE_GB", "0.0004")  # room for that and one run
     assert [counted(source, FRAMES[0], seed=seed)[1] for seed in (0, 0, 1, 0)] == [0, 15, 0, 0]
     assert len(store.reels()) == 2
     assert stopped in store.reels()
-    with store.open_store() as opened, opened.reel("busy") as reel:
-        reel.append(Rendered(FRAMES[0], np.ones((1, 1), np.float32), {}))
+    with store.open_store() as opened, opened.reel("busy", [0]) as reel:
+        reel.append(b"work", {})
         main(["cache", "--clear"])
         assert [path.stem for path in store.reels()] == ["busy"]
     assert str(store.home()) in capsys.readouterr().out
+
+
+def test_a_stream_that_waits_for_another_run_can_be_closed():
+    def waiting(opened):
+        yield
+        with opened.reel("busy", []):
+            yield
+
+    with store.open_store() as first, first.reel("busy", []), store.open_store() as second:
+        stream = ahead(waiting(second))
+        next(stream)
+        stream.close()
+        assert not second.used
+
+
+def test_sigterm_leaves_nothing_of_a_run_without_resume(source, tmp_path):
+    script = """if True:
+        import os, signal, sys, warpaint.cli, warpaint.pipeline.reel as reel
+        reel.Reel.append = lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+        warpaint.cli.main()
+    """
+    (scratch := tmp_path / "scratch").mkdir()
+    words = [sys.executable, "-c", script, *command(source), "--no-resume"]
+    assert subprocess.run(words, env=os.environ | {"TMPDIR": str(scratch)}).returncode == 143
+    assert not [*scratch.glob("warpaint*"), *tmp_path.glob(".warpaint*")]
 
 
 def test_two_processes_give_the_frames_of_one(source, whole):

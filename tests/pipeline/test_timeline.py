@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,24 +68,36 @@ class Counting:
 class Signing:
     """A model that adds its keyframe's number, and how many frames it has come."""
 
+    def __init__(self, bookmarked):
+        self.bookmarked = bookmarked  # one frame in so many
+
     def propagate(self, keyframe, frames, bookmark=None):
         for count, frame in enumerate(frames, 1 + int(bookmark["count"]) if bookmark else 1):
             image = pixel(frame[0, 0, 0], keyframe.painted[0, 0, 1], count)
-            yield Rendered(image, np.ones((1, 1), np.float32), {"count": np.array(count)})
+            bookmark = None if count % self.bookmarked else {"count": np.array(count)}
+            yield Rendered(image, np.ones((1, 1), np.float32), bookmark)
 
 
-@settings(seeded, max_examples=40)
-@given(st.lists(st.tuples(films(), st.sampled_from([None, 2])), min_size=1, max_size=2))
-def test_the_right_pictures_arrive_whatever_was_stored_before(runs):
+@settings(seeded, max_examples=150)
+@given(
+    st.lists(st.tuples(films(), st.sampled_from([None, 2])), min_size=1, max_size=2),
+    st.sampled_from([0, 2500, 4000, 1e9]),
+    st.sampled_from([0, 500, 1e9]),
+    st.integers(1, 3),
+)
+def test_the_right_pictures_arrive_whatever_was_stored_before(runs, limit, block, bookmarked):
     def mix(early, late, time):
         return early._replace(image=np.vstack([early.image, late.image]), bookmark=time)
 
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("warpaint.pipeline.render.REVERSED_BYTES", block)
+        (work := Path(folder, "work-v0")).mkdir()
         for (shots, keys, wanted), longest_lead in runs:
             renderer = Renderer(
                 clip=Counting(),
-                model=Signing(),
-                store=Store(Path(folder), lasting=True),
+                checksums=range(30),
+                model=Signing(bookmarked),
+                store=Store(work, limit, lasting=True),
                 recipe="",
                 keyframe=lambda index: Keyframe(pixel(index, 0, 0), pixel(index, index, 0)),
                 stretches=plan(shots, keys, wanted),
@@ -92,6 +105,7 @@ def test_the_right_pictures_arrive_whatever_was_stored_before(runs):
                 longest_lead=longest_lead,
             )
             items = [*renderer.results()]
+            assert sum(file.stat().st_size for file in work.iterdir()) <= limit
             assert sum(item is None for item in items) == renderer.detours
             for index, result in zip(wanted, filter(None, items), strict=True):
                 sides = sorted({*neighbours(index, shots, keys)} - {None})

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.footage import HEIGHT, WIDTH, pan, texture
-from warpaint.media.write import open_output
+from warpaint.media.write import write_clip
 
 SHOT = 5  # frames
 
@@ -16,6 +16,5 @@ def film(tmp_path_factory):
     frames = [*pan(texture(0, 72, 140), SHOT), *pan(texture(1, 72, 140, (60, 150, 90)), SHOT)]
     times = [Fraction(index, 10) for index in range(len(frames) + 1)]
     clip = SimpleNamespace(path=path.parent, files=[], width=WIDTH, height=HEIGHT, times=times)
-    with open_output(path, clip) as write:
-        write(frames)
+    write_clip(path, frames, clip)
     return path

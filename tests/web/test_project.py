@@ -41,10 +41,18 @@ def test_a_bad_painting_or_bad_strokes_lose_nothing(film, tmp_path):
     project.brush(0, dab("red"))
     PIL.Image.new("RGB", (50, 100)).save(tmp_path / "tall.png")
     with pytest.raises(WarpaintError, match="aspect ratio"):
-        project.paint(0, tmp_path / "tall.png")
+        project.upload(tmp_path / "tall.png", print)
     with pytest.raises(WarpaintError, match="cannot be read"):
         from_easel({"frame": 0, "strokes": "data:image/png;base64,AAAA"})
     assert project.strokes == {0: dab("red")}
+
+
+def test_an_upload_goes_to_the_frame_that_it_fits(film, tmp_path):
+    project, said = Project(film, tmp_path), []
+    PIL.Image.fromarray(255 - frame_at(project.clip, 4)).save(tmp_path / "mine.png")
+    project.upload(tmp_path / "mine.png", said.append)
+    assert (project.at, [*project.keyframes]) == (4, [4])
+    assert "is on frame 4" in said[0]
 
 
 def test_a_preview_surrounds_the_current_frame_beside_the_same_of_the_source(

@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import io
+import logging
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,6 +15,7 @@ from cyclopts.help import DefaultFormatter, HelpPanel
 
 from warpaint.cli import films, restyle, score, web
 from warpaint.errors import WarpaintError
+from warpaint.notices import Caution
 
 
 class _Reflowed(DefaultFormatter):
@@ -56,13 +60,30 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Full collections go through all of torch's objects: half a second, in imports and at exit.
         gc.set_threshold(*gc.get_threshold()[:2], 100)
         atexit.register(gc.freeze)
+        for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+            if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:  # nohup ignores one
+                signal.signal(signal.Signals[name], lambda number, _: sys.exit(128 + number))
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+            sys.stdout.reconfigure(errors="backslashreplace")  # as a pipe on Windows needs
+    logger, handler = logging.getLogger("warpaint"), _Notices()
+    logger.addHandler(handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             app(arguments)
     except WarpaintError as error:
         sys.exit(f"warpaint: {error}")
+    except OSError as error:
+        sys.exit(f"warpaint: {error.filename or 'stopped'}: {error.strerror or error}")
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        line = record.getMessage()
+        restyle.say(Caution(line) if record.levelno >= logging.WARNING else line)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    restyle.say(Caution(message))

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import warpaint
-from warpaint.cli.restyle import Flattened, Keyframes, progress_bar
+from warpaint.cli.restyle import Flattened, Keyframes, progress_bar, say
 from warpaint.pipeline.options import TimelineOptions
 
 WHOLE = TimelineOptions()
@@ -46,6 +46,7 @@ def suggest(
             count=count,
             output=output,
             progress=progress,
+            notify=say,
             overwrite=overwrite,
             **asdict(timeline),
         )
@@ -71,5 +72,5 @@ def cache(*, clear: Annotated[bool, Parameter(negative="")] = False) -> None:
     from warpaint.pipeline import store
 
     if clear:
-        store.trim(0, days=0)
+        store.trim(0)
     print(f"{store.home()}: {sum(store.reels().values()) / 1e6:,.1f} MB")

@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import warpaint
+from warpaint.notices import Caution
 from warpaint.pipeline.options import DemoOptions, LookOptions, Options
 
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
@@ -39,8 +40,9 @@ def restyle(
     output
         An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /.
     keyframe
-        The first frame, painted; another, as in 120=b.png; or a folder of numbered images. Repeat
-        it for more. Transparent parts are left as they are.
+        A painted frame, which finds its place by its name and its content; one for a given frame,
+        as in 120=b.png; or a folder of them. Repeat it for more. Transparent parts are left as
+        they are.
     mask
         White where paint may go. An image of the first keyframe, or one such as 120=m.png, follows
         the motion; a video or folder has an image for each frame.
@@ -60,7 +62,7 @@ def restyle(
             alpha_matte=alpha_matte,
             confidence_matte=confidence_matte,
             progress=progress,
-            notify=lambda line: print(f"warpaint: {line}", file=sys.stderr),
+            notify=say,
             distributed=True,
             **asdict(options),
         )
@@ -87,7 +89,7 @@ def frame(
     output
         The image to write; PNG loses nothing.
     at
-        The frame's number, counted from 0.
+        The frame's number, counted from 0 or as in its file's name.
     """
     print(warpaint.export_frame(source, at, output=output, **asdict(options)))
 
@@ -107,6 +109,10 @@ def demo(
     with progress_bar() as progress:
         path = warpaint.demo(output, progress=progress, **asdict(options))
     print(path)
+
+
+def say(line: str) -> None:
+    print(f"{'warning' if isinstance(line, Caution) else 'warpaint'}: {line}", file=sys.stderr)
 
 
 @contextmanager

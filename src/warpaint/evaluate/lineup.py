@@ -21,9 +21,9 @@ class Lineup:
 
     def __init__(self, case: Case, size: int, frames: int | None, fit: Fit | None) -> None:
         self.case, self.fit = case, fit
-        self.source = open_clip(case.source, limit=frames)
+        self.source = open_clip(case.source).until(frames)
         paths = [*case.results.values(), *filter(None, [case.truth])]
-        self.clips: list[Clip] = [self.source, *(open_clip(path, limit=frames) for path in paths)]
+        self.clips: list[Clip] = [self.source, *(open_clip(path).until(frames) for path in paths)]
         covered = [self._covered(clip) for clip in self.clips]
         self.shared = min(down for down, _ in covered), min(across for _, across in covered)
         sides = self.shared[0] * self.source.height, self.shared[1] * self.source.width

@@ -1,18 +1,23 @@
 """What the rest of the package knows of a source, be it a video or a folder of frames."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Generator, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
+from warpaint.media.numbering import Numbering
 
 MOST_PIXELS = 8192 * 4608
 LONGEST_SIDE = 16384
 SHORTEST_SIDE = 16
 MOST_FRAMES = 1_000_000
 THUMBNAIL = 128, 80  # width and height, whatever the clip's shape
+
+Sink = Generator[None, Image, None]  # is sent each frame of a clip in turn, and ends with the last
 
 
 class Clip(Protocol):
@@ -22,6 +27,7 @@ class Clip(Protocol):
     files: list[Path]  # all that it reads
     width: int
     height: int
+    numbering: Numbering
 
     @property
     def times(self) -> Sequence[Fraction]:
@@ -42,13 +48,33 @@ class Clip(Protocol):
         """The stem of this frame's file in a folder of results."""
         ...
 
+    def check(self) -> None:
+        """Refuse to go on if the file that holds its sound has changed since it was opened."""
+        ...
+
 
 class Source(Clip, Protocol):
     """A clip as it is opened."""
 
-    def thumbnails(self) -> Iterator[Image]:
-        """Every frame, small and perhaps not upright. The same pass finds `times`."""
+    has_alpha: bool
+    checksums: "array[int]"  # of what each frame is made from, once `thumbnails` has ended
+
+    def until(self, limit: int | None) -> "Source":
+        """The first so many frames. The rest is neither read nor checked."""
         ...
+
+    def thumbnails(self) -> Iterator[Image]:
+        """Every frame, small. The same pass finds `times`."""
+        ...
+
+    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        """The frames as RGBA."""
+        ...
+
+
+@lru_cache(4)
+def even_times(count: int, fps: Fraction) -> Sequence[Fraction]:
+    return [index / fps for index in range(count + 1)]
 
 
 def check_length(path: Path, frames: int) -> None:

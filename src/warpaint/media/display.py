@@ -16,6 +16,7 @@ from av.video.reformatter import (
 )
 
 from warpaint.images import Image
+from warpaint.media.clip import THUMBNAIL
 
 UNTAGGED = 2
 HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
@@ -37,21 +38,31 @@ class Display:
         self.mirrors = (c < 0, b < 0) if self.turned else (a < 0, d < 0)
         self.width, self.height = self.stored[:: -1 if self.turned else 1]
         self.reformatter = VideoReformatter()  # kept, since its HDR tables take a second to build
+        self.shrinker = VideoReformatter()
         self.lock = Lock()
 
-    def __call__(self, frame: VideoFrame) -> Image:
+    def __call__(self, frame: VideoFrame, *, alpha: bool = False) -> Image:
         colour: dict = {}
         if frame.colorspace == UNTAGGED and (frame.width >= 1280 or frame.height > 576):
             colour["src_colorspace"] = Colorspace.ITU709
         if frame.color_trc in HDR or frame.color_primaries in WIDE_GAMUT:
             colour |= {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
         # Exact conversion from YUV is three times as fast into planes as into pixels.
-        layout = "rgb24" if frame.format.is_rgb else "gbrp"
+        layout = "rgba" if alpha else "rgb24" if frame.format.is_rgb else "gbrp"
         with self.lock:
             rgb = self.reformatter.reformat(
                 frame, *self.stored, layout, interpolation=EXACT, **colour
             )
-        image = rgb.to_ndarray() if frame.format.is_rgb else _interleaved(rgb)
+        return self._upright(_interleaved(rgb) if layout == "gbrp" else rgb.to_ndarray())
+
+    def thumbnail(self, frame: VideoFrame) -> Image:
+        """Quickly, and so in rough colours."""
+        width, height = THUMBNAIL[:: -1 if self.turned else 1]
+        with self.lock:
+            small = self.shrinker.reformat(frame, width, height, "rgb24", interpolation="AREA")
+        return self._upright(small.to_ndarray())
+
+    def _upright(self, image: np.ndarray) -> Image:
         if self.turned:
             image = cv2.transpose(image)
         for axis, mirrored in zip((1, 0), self.mirrors, strict=True):

@@ -1,7 +1,6 @@
 """Encode frames as a video with its source's timing and sound."""
 
 import math
-from collections.abc import Iterable
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import pairwise
@@ -12,9 +11,8 @@ from typing import NamedTuple, cast
 import av
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
-from warpaint.images import Image
 from warpaint.media.audio import Soundtrack
-from warpaint.media.clip import Clip
+from warpaint.media.clip import Clip, Sink
 from warpaint.media.display import EXACT
 from warpaint.media.video import open_container
 
@@ -36,14 +34,7 @@ CONTAINERS = {
 }
 
 
-def write_video(
-    path: Path,
-    images: Iterable[Image],
-    clip: Clip,
-    quality: int,
-    prores: bool,
-    container: Container,
-) -> None:
+def write_video(path: Path, clip: Clip, quality: int, prores: bool, container: Container) -> Sink:
     times = [time - clip.times[0] for time in clip.times]
     tick = Fraction(1, math.lcm(*(time.denominator for time in times)))
     tick = tick / math.ceil(10_000 * tick) if tick > Fraction(1, 2**24) else Fraction(1, 90_000)
@@ -86,7 +77,8 @@ def write_video(
                     sound.write_until(stamp * tick)
 
         reformatter = VideoReformatter()
-        for stamp, image in zip(durations, images, strict=True):
+        for stamp in durations:
+            image = yield
             frame = reformatter.reformat(
                 av.VideoFrame.from_ndarray(image, "rgb24"),
                 format=pixels,
@@ -100,6 +92,7 @@ def write_video(
         mux(None)
         if sound:
             sound.write_until()
+            clip.check()
 
 
 def _settings(encoder: str, quality: int, *, odd: bool) -> tuple[str, dict[str, str]]:

@@ -17,7 +17,8 @@ class Excerpt:
         self, clip: Clip, start: int = 0, stop: int | None = None, side: int | None = None
     ) -> None:
         self.clip, self.start, self.stop = clip, start, stop
-        self.path, self.files = clip.path, clip.files
+        self.path, self.files, self.numbering = clip.path, clip.files, clip.numbering
+        self.check = clip.check
         self.width, self.height = size = clip.width, clip.height
         if side and max(size) > side:
             self.width, self.height = (

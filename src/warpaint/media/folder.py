@@ -2,20 +2,25 @@
 
 import os
 import re
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 import cv2
+import numpy as np
+from isal.isal_zlib import crc32
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import THUMBNAIL, check_length, check_size
-from warpaint.media.stills import SUFFIXES, image_size, read_image
+from warpaint.media.clip import THUMBNAIL, check_length, check_size, even_times
+from warpaint.media.numbering import Numbering, numbers
+from warpaint.media.stills import SUFFIXES, image_size, read_image, read_layer
+from warpaint.media.unchanged import Unchanged
 
 MOST_READERS = 8  # threads, each with a whole frame in memory
 READ_AHEAD = 64  # thumbnails
@@ -24,10 +29,6 @@ READ_AHEAD = 64  # thumbnails
 def pattern(stem: str) -> str:
     """What the names in one sequence have in common."""
     return re.sub(r"\d+", "#", stem.casefold())
-
-
-def numbers(file: Path) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d+", file.stem)]
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -56,39 +57,63 @@ def sequence(folder: Path) -> list[Path]:
 
 
 class Folder:
-    def __init__(self, path: Path, fps: Fraction, limit: int | None = None) -> None:
+    has_alpha = True  # any of its images may
+
+    def __init__(self, path: Path, fps: Fraction) -> None:
         self.path, self.fps, self.files = path, fps, sequence(path)
         check_length(path, len(self.files))
-        self.count = len(self.files[:limit])
-        self.ends_early = self.count < len(self.files)
+        self.numbering, self.unchanged = Numbering(self.files), Unchanged(self.files)
+        self.count, self.checked, self.checksums = len(self.files), 0, array("I")
         self.width, self.height = image_size(self.files[0])
         check_size(self.files[0], self.width, self.height)
 
-    @cached_property
-    def times(self) -> list[Fraction]:
-        for file in self.files[: self.count]:
+    @property
+    def times(self) -> Sequence[Fraction]:
+        for file in self.files[self.checked : self.count]:
             self._check(file, *image_size(file))
-        return [index / self.fps for index in range(self.count + 1)]
+            self.checked += 1
+        return even_times(self.count, self.fps)
+
+    @property
+    def ends_early(self) -> bool:
+        return self.count < len(self.files)
+
+    def until(self, limit: int | None) -> "Folder":
+        part = copy(self)
+        part.count = len(self.files[:limit])
+        return part
 
     def thumbnails(self) -> Iterator[Image]:
-        def thumbnail(file: Path) -> Image:
-            return cv2.resize(self._read(file), THUMBNAIL, interpolation=cv2.INTER_AREA)
+        def summary(index: int) -> tuple[Image, int]:
+            image = self._read(index)
+            return cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_AREA), crc32(image.data)
 
-        files = self.files[: self.count]
+        checksums = array("I")
         for start in range(0, self.count, READ_AHEAD):
             # No thread outlives its batch, so a caller may drop this stream at any point.
             with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS)) as readers:
-                batch = [*readers.map(thumbnail, files[start : start + READ_AHEAD])]
-            yield from batch
+                batch = [*readers.map(summary, range(self.count)[start : start + READ_AHEAD])]
+            for thumbnail, checksum in batch:
+                checksums.append(checksum)
+                yield thumbnail
+        self.checked, self.checksums = self.count, checksums
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        yield from map(self._read, self.files[start : self.count if stop is None else stop])
+        yield from map(self._read, range(self.count)[start:stop])
+
+    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        return (self._read(index, alpha=True) for index in range(self.count)[start:stop])
 
     def name(self, index: int) -> str:
         return self.files[index].stem
 
-    def _read(self, file: Path) -> Image:
-        image = read_image(file)
+    def check(self) -> None:
+        """It has no sound, and each frame is checked as it is read."""
+
+    def _read(self, index: int, *, alpha: bool = False) -> Image:
+        file = self.files[index]
+        image = np.asarray(read_layer(file)) if alpha else read_image(file)
+        self.unchanged.check(index)
         self._check(file, image.shape[1], image.shape[0])
         return image
 

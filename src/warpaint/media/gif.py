@@ -1,6 +1,6 @@
 """GIFs with one palette for the whole clip, since a palette for each frame would flicker."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
@@ -9,19 +9,21 @@ import av
 import av.filter
 
 from warpaint.images import Image
+from warpaint.media.clip import Sink
 from warpaint.media.spool import spool
 
 TICK = Fraction(1, 100)
 SHORTEST = 2  # ticks; browsers slow anything shorter down to ten
 
 
-def write_gif(path: Path, images: Iterable[Image], times: Sequence[Fraction]) -> None:
+def write_gif(path: Path, times: Sequence[Fraction]) -> Sink:
     """The frames wait on disk until the palette is known."""
     ticks = [round((time - times[0]) / TICK) for time in times]
     shown: list[int] = []
     with spool(path.parent) as waiting:
         counting = None
-        for tick, image in zip(ticks[:-1], images, strict=True):
+        for tick in ticks[:-1]:
+            image = yield
             if not shown or tick - shown[-1] >= SHORTEST:
                 frame = _frame(image, tick)
                 counting = counting or _graph("palettegen", "reserve_transparent=0", frame)

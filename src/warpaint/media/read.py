@@ -10,20 +10,18 @@ from warpaint.media.folder import Folder
 from warpaint.media.video import Video
 
 
-def open_clip(path: str | Path, fps: float = 24, limit: int | None = None) -> Source:
-    """A video file, or a folder of numbered images that plays at `fps`.
-
-    With a `limit`, the clip ends after so many frames, and the rest is neither read nor checked.
-    """
+def open_clip(path: str | Path, fps: float = 24) -> Source:
+    """A video file, or a folder of numbered images that plays at `fps`."""
     path = Path(path).expanduser()
     check_exists(path)
-    return Folder(path, _exact_rate(fps), limit) if path.is_dir() else Video(path, limit)
+    return Folder(path, _exact_rate(fps)) if path.is_dir() else Video(path)
 
 
 def frame_at(clip: Clip, index: int) -> Image:
     for frame in clip.frames(index, index + 1) if index >= 0 else ():
         return frame
-    raise WarpaintError(f"{clip.path}: has no frame {index}, only 0 to {len(clip.times) - 2}")
+    extent = clip.numbering.extent(len(clip.times) - 1)
+    raise WarpaintError(f"{clip.path}: has no frame {index}, only {extent}")
 
 
 def _exact_rate(fps: float) -> Fraction:

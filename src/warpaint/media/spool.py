@@ -8,19 +8,23 @@ from typing import IO
 
 import numpy as np
 
+from warpaint.errors import writing
 from warpaint.images import Image
 
 
 class Spool:
     """A list of images of one shape."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.count = file, 0
+    def __init__(self, file: IO[bytes], folder: Path) -> None:
+        self.file, self.folder, self.count = file, folder, 0
         self.shape: tuple[int, ...] = ()
 
     def append(self, image: Image) -> None:
-        self.file.seek(self.count * image.size)
-        self.file.write(np.ascontiguousarray(image).data)
+        with writing(self.folder, advice="make room, and run the same command again"):
+            self.file.seek(self.count * image.size)
+            rest = np.ascontiguousarray(image).data.cast("B")
+            while rest:
+                rest = rest[self.file.write(rest) :]
         self.shape, self.count = image.shape, self.count + 1
 
     def __len__(self) -> int:
@@ -39,5 +43,5 @@ class Spool:
 @contextmanager
 def spool(folder: Path | None = None) -> Iterator[Spool]:
     """Its file has no name, so not even a kill leaves it behind."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        yield Spool(file)
+    with tempfile.TemporaryFile(buffering=0, dir=folder) as file:
+        yield Spool(file, folder or Path(tempfile.gettempdir()))

@@ -4,26 +4,28 @@ import io
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
 import av
-import cv2
 import numpy as np
 import PIL.Image
+from numpy.typing import ArrayLike
 from PIL import ExifTags, ImageCms, ImageOps
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import check_exists
+from warpaint.media.arrays import to_levels
+from warpaint.media.clip import MOST_PIXELS, check_exists
 from warpaint.media.png import decode_png, encode_png, is_plain
 
 SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".tif", ".tiff", ".webp"}
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PSD", "JPEG2000", "PPM", "TGA")
 SHAPE_TOLERANCE = 0.06  # image generators round each side to a grid of their own
+LARGEST = 120_000_000  # pixels: more than any camera takes
 
-Picture = str | Path | PIL.Image.Image | np.ndarray
+Picture = str | Path | PIL.Image.Image | ArrayLike
 
 _filtering = Lock()  # two threads in `catch_warnings` would leave its filter behind
 
@@ -38,15 +40,29 @@ def _opened(path: Path) -> Iterator[PIL.Image.Image]:
                 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
                 image = PIL.Image.open(file, formats=FORMATS)
             with image:
+                if image.width * image.height > LARGEST:
+                    raise PIL.Image.DecompressionBombError
                 yield image
     except (PIL.UnidentifiedImageError, IsADirectoryError) as error:
         raise WarpaintError(f"{path}: not an image that can be read; save it as PNG") from error
     except PIL.Image.DecompressionBombError as error:
-        raise WarpaintError(f"{path}: the image is too large") from error
+        raise WarpaintError(
+            f"{path}: has over {LARGEST // 10**6} megapixels; scale it down"
+        ) from error
     except PermissionError as error:
         raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
     except (OSError, SyntaxError, av.FFmpegError, ImageCms.PyCMSError) as error:
         raise WarpaintError(f"{path}: the image is truncated or damaged") from error
+
+
+def label(picture: Picture) -> str:
+    return str(picture) if isinstance(picture, str | Path) else "the picture"
+
+
+def is_image(path: Path) -> bool:
+    with suppress(WarpaintError), _opened(path):
+        return True
+    return False
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -61,26 +77,20 @@ def image_size(path: Path) -> tuple[int, int]:
 
 
 def read_layer(picture: Picture) -> PIL.Image.Image:
-    """Upright sRGB with alpha, from a file, a Pillow image or a uint8 array."""
+    """Upright sRGB with alpha, from a file, a Pillow image, an array or a tensor."""
     if isinstance(picture, str | Path):
         with _opened(Path(picture)) as image:
             return read_layer(image)
-    if isinstance(picture, np.ndarray):
-        if (
-            picture.dtype != np.uint8
-            or picture.ndim < 2
-            or picture.shape[2:] not in ((), (3,), (4,))
-        ):
-            raise WarpaintError(
-                f"an image must be uint8, (height, width, 3), not {picture.dtype}, {picture.shape}"
-            )
-        picture = PIL.Image.fromarray(picture)
+    if not isinstance(picture, PIL.Image.Image):
+        picture = PIL.Image.fromarray(to_levels(picture))
+    if picture.width * picture.height > MOST_PIXELS:  # at once, since each step below copies it
+        picture = picture.resize(
+            (picture.width // 2, picture.height // 2), PIL.Image.Resampling.BOX
+        )
     image = ImageOps.exif_transpose(picture)
     profile = image.info.get("icc_profile")
-    if image.mode.startswith("I"):
-        image = PIL.Image.fromarray(
-            cv2.convertScaleAbs(np.asarray(image, np.float32), alpha=1 / 257)
-        )
+    if image.mode[0] in "IF":
+        image = PIL.Image.fromarray(to_levels(np.asarray(image)))
     layer = image.convert("RGBA")
     if profile:
         embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -105,33 +115,24 @@ def read_image(file: str | Path) -> Image:
         if image.mode == "RGB" and not image.info.keys() & {"icc_profile", "transparency"}:
             return np.array(image)
         layer = read_layer(image)
-    return _over(layer, PIL.Image.new("RGB", layer.size))
+    return over(layer, np.zeros((layer.height, layer.width, 3), np.uint8))
 
 
-def read_keyframe(picture: Picture, frame: Image) -> Image:
-    """A painting of `frame`, at its size. Where it is transparent, the frame shows through."""
-    layer, canvas = read_layer(picture), PIL.Image.fromarray(frame)
-    name = picture if isinstance(picture, str | Path) else "the keyframe"
-    check_shape(name, layer.size, canvas.size)
-    return _over(layer.resize(canvas.size, PIL.Image.Resampling.LANCZOS), canvas)
+def same_shape(size: tuple[int, ...], video: tuple[int, ...]) -> bool:
+    return abs(math.log(size[0] * video[1] / (size[1] * video[0]))) <= SHAPE_TOLERANCE
 
 
-def read_mask(picture: Picture) -> Image:
-    """One channel: the picture's opacity if any of it is transparent, or else its brightness."""
-    layer = read_layer(picture)
-    alpha = np.array(layer.getchannel("A"))
-    return alpha if alpha.min() < 255 else np.array(layer.convert("L"))
+def wrong_shape(name: str | Path, size: tuple[int, ...], video: tuple[int, ...]) -> WarpaintError:
+    return WarpaintError(
+        f"{name}: its aspect ratio ({size[0]}x{size[1]}) is not the video's "
+        f"({video[0]}x{video[1]}); `warpaint frame` exports a frame to paint on"
+    )
 
 
-def check_shape(name: str | Path, size: tuple[int, ...], video: tuple[int, ...]) -> None:
-    if abs(math.log(size[0] * video[1] / (size[1] * video[0]))) > SHAPE_TOLERANCE:
-        raise WarpaintError(
-            f"{name}: its aspect ratio ({size[0]}x{size[1]}) is not the video's "
-            f"({video[0]}x{video[1]}); `warpaint frame` exports a frame to paint on"
-        )
-
-
-def _over(layer: PIL.Image.Image, canvas: PIL.Image.Image) -> Image:
+def over(layer: PIL.Image.Image, frame: Image) -> Image:
+    """An RGBA picture, stretched over a frame that shows through its transparent parts."""
+    canvas = PIL.Image.fromarray(frame)
+    layer = layer.resize(canvas.size, PIL.Image.Resampling.LANCZOS)
     canvas.paste(layer, mask=layer)
     return np.array(canvas)
 

@@ -1,38 +1,44 @@
 """A video file as a clip."""
 
 import math
+from array import array
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from copy import copy
 from fractions import Fraction
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.rational import AVRational
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from isal.isal_zlib import crc32
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import THUMBNAIL, check_length, check_size
+from warpaint.media.clip import MOST_FRAMES, check_length, check_size
 from warpaint.media.display import Display
+from warpaint.media.numbering import Numbering
+from warpaint.media.unchanged import Unchanged
 
 # FFmpeg also opens text as a video of its characters, and playlists that name other files.
 NOT_VIDEOS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash"}
 VIDEO_HEADS = (b"ftyp", b"\x1aE\xdf\xa3", b"RIFF", b"GIF8")
+LIBVPX = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 SHORTFALL = Fraction(1, 4)  # seconds by which a whole file may end before its header says
+
+Decoded = tuple[av.VideoFrame, int]  # with a checksum of the packets up to its own
 
 
 def open_container(path: Path) -> InputContainer:
     try:
         # Absolute, or a name such as take:1.mp4 would be read as a protocol.
         return av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
-    except PermissionError as error:
+    except (PermissionError, FileNotFoundError) as error:
         raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
     except av.FFmpegError as error:
         with path.open("rb") as file:
@@ -43,8 +49,11 @@ def open_container(path: Path) -> InputContainer:
 
 
 class Video:
-    def __init__(self, path: Path, limit: int | None = None) -> None:
-        self.path, self.files, self.limit = path, [path], limit
+    def __init__(self, path: Path) -> None:
+        self.path, self.files, self.numbering = path, [path], Numbering()
+        self.unchanged = Unchanged(self.files)
+        self.limit: int | None = None
+        self.checksums = array("I")
         self._times: list[Fraction] = []
         self._entries: dict[int, int] = {}  # the index of each frame that decodes alone, by pts
         self._entry_stamps: list[int] = []
@@ -64,12 +73,20 @@ class Video:
             self.index, pixel_aspect = stream.index, _fraction(stream.sample_aspect_ratio, 1)
             self.tick = _fraction(stream.time_base, Fraction(1, 90000))
             self.rate = _fraction(stream.guessed_rate, 25)
+            # FFmpeg's own decoders for these drop the alpha.
+            tags = {name.lower(): value for name, value in stream.metadata.items()}
+            self.alpha_decoder = LIBVPX.get(codec.name) if tags.get("alpha_mode") == "1" else None
             # A header's average rate may be a clock's, such as 1000, so this is only a first look.
             seconds = Fraction(container.duration or 0, av.time_base)
             self.promised = stream.frames or round(seconds * min(self.rate, Fraction(60)))
+            if self.promised > MOST_FRAMES and not stream.frames:  # or it is a time-lapse
+                self.promised = sum(1 for _ in islice(container.demux(stream), MOST_FRAMES + 2)) - 1
             check_length(path, self.promised)
         with closing(self._decode()) as frames:
-            self.display = Display(next(frames), pixel_aspect)
+            first, _ = next(frames)
+        self.display, layout = Display(first, pixel_aspect), first.format
+        self.has_alpha = bool(self.alpha_decoder) or layout.has_palette
+        self.has_alpha |= any(component.is_alpha for component in layout.components)
         self.width, self.height = self.display.width, self.display.height
         check_size(path, self.width, self.height)
 
@@ -83,11 +100,20 @@ class Video:
     def ends_early(self) -> bool:
         return len(self.times) - 1 == self.limit
 
+    def until(self, limit: int | None) -> "Video":
+        if limit == self.limit:
+            return self
+        part = copy(self)
+        part.limit, part._times = limit, []
+        return part
+
     def thumbnails(self) -> Iterator[Image]:
-        reformatter = VideoReformatter()
-        for frame in self._scan():
-            small = reformatter.reformat(frame, *THUMBNAIL, "rgb24", interpolation="AREA")
-            yield np.asarray(small.to_ndarray(), np.uint8)
+        return map(self.display.thumbnail, self._scan())
+
+    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        decoded = self._decode(decoder=self.alpha_decoder)
+        for frame, _ in islice(decoded, start, self.limit if stop is None else stop):
+            yield self.display(frame, alpha=True)
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
         stop = self.limit if stop is None else stop
@@ -98,11 +124,16 @@ class Video:
     def name(self, index: int) -> str:
         return f"{index:0{max(4, len(str(self.promised - 1)))}}"
 
+    def check(self) -> None:
+        self.unchanged.check()
+
     def _scan(self) -> Iterator[av.VideoFrame]:
         """Only decoding tells how many frames there are: headers and packets both miscount."""
         stamps: list[int | None] = []
         entries, shapes, last_duration = {}, set(), 0
-        for frame in islice(self._decode(), self.limit):
+        checksums = array("I")
+        for frame, checksum in islice(self._decode(), self.limit):
+            checksums.append(checksum)
             if frame.key_frame and frame.pts is not None:
                 entries[frame.pts] = len(stamps)
             stamps.append(frame.pts)
@@ -120,7 +151,7 @@ class Video:
         times.append(times[-1] + (last_duration * self.tick or 1 / self.rate))
         if len(stamps) != self.limit:
             self._check_whole(max(after - before for before, after in pairwise(times)))
-        self._times = times
+        self._times, self.checksums = times, checksums
         if len(ordered) == len(stamps):  # or a stamp would not tell where a seek has landed
             self._entries, self._entry_stamps = entries, [*entries]
 
@@ -129,25 +160,31 @@ class Video:
         before = bisect_right(self._entry_stamps, start, key=self._entries.__getitem__)
         # Some containers land after the place asked for, so earlier places are tried too.
         for stamp in self._entry_stamps[max(1, before - 3) : before][::-1]:
-            decoded = self._decode(stamp)
+            decoded = (frame for frame, _ in self._decode(stamp))
             with suppress(WarpaintError):
                 entry = next((frame for frame in decoded if frame.key_frame), None)
                 if entry and (index := self._entries.get(entry.pts or 0, math.inf)) <= start:
                     return int(index), chain([entry], decoded)
-        return 0, self._decode()
+        return 0, (frame for frame, _ in self._decode())
 
-    def _decode(self, stamp: int | None = None) -> Generator[av.VideoFrame, None, None]:
-        started = False
+    def _decode(
+        self, stamp: int | None = None, decoder: str | None = None
+    ) -> Generator[Decoded, None, None]:
+        started, checksum, checksums = False, 0, {}
         with open_container(self.path) as container:
+            self.check()
             stream = cast(av.VideoStream, container.streams[self.index])
             stream.codec_context.thread_type = "AUTO"
+            other = av.CodecContext.create(decoder, "r") if decoder else None
             try:
                 if stamp is not None:
                     container.seek(stamp, stream=stream)
                 for packet in container.demux(stream):
-                    for frame in _frames_of(packet, lenient=not started):
+                    checksums[packet.pts] = checksum = crc32(packet, checksum)
+                    for frame in _frames_of(packet, other, lenient=not started):
                         started = True
-                        yield frame
+                        self.check()
+                        yield frame, checksums.pop(frame.pts, checksum)
             except av.FFmpegError as error:
                 raise self._damaged() from error
         if not started:
@@ -171,6 +208,7 @@ class Video:
             raise self._damaged()
 
     def _damaged(self) -> WarpaintError:
+        self.check()
         return WarpaintError(f"{self.path}: the video is truncated or damaged")
 
 
@@ -178,10 +216,10 @@ def _fraction(ratio: AVRational, unset: Fraction | int) -> Fraction:
     return Fraction(ratio.num, ratio.den) if ratio else Fraction(unset)
 
 
-def _frames_of(packet: av.Packet, *, lenient: bool) -> list[av.VideoFrame]:
+def _frames_of(packet: av.Packet, decoder: Any, *, lenient: bool) -> list[av.VideoFrame]:
     """A recording that begins between key frames starts with packets that players skip."""
     try:
-        return packet.decode()
+        return decoder.decode(packet) if decoder else packet.decode()
     except av.InvalidDataError:
         if lenient:
             return []

@@ -1,85 +1,91 @@
 """Write a restyled clip in the form that the output's name asks for."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import av
-from filelock import FileLock
 
-from warpaint.errors import WarpaintError
+from warpaint.errors import WarpaintError, writing
 from warpaint.images import Image
-from warpaint.media.clip import Clip
+from warpaint.media.clip import Clip, Sink
 from warpaint.media.encode import CONTAINERS, write_video
 from warpaint.media.folder import pattern
 from warpaint.media.gif import write_gif
 from warpaint.media.stills import write_image
 from warpaint.staging import staged
 
-Write = Callable[[Iterable[Image]], None]
 QUALITY = 75
 
-
-@contextmanager
-def open_output(
-    output: str | Path,
-    clip: Clip,
-    *,
-    quality: int = QUALITY,
-    prores: bool = False,
-    overwrite: bool = False,
-    inputs: Sequence[Path] = (),
-    partial: bool = False,
-) -> Iterator[Write]:
-    """Check at once that the output can be made; yield a function that takes all of its frames.
-
-    A `partial` output is a range of frames, which may join the clip's others in a folder.
-    """
-    path = Path(output).expanduser()
-    suffix = path.suffix.lower()
-    # A Path drops the final slash, so there the lack of a suffix has to say it.
-    folder = str(output).endswith(("/", os.sep)) or not suffix
-    if not folder and suffix not in (*CONTAINERS, ".gif"):
-        raise WarpaintError(
-            f"{output}: unknown format; end it in {', '.join(CONTAINERS)} or .gif, or in / for PNGs"
-        )
-    if prores and (folder or suffix != ".mov"):
-        raise WarpaintError(f"{output}: ProRes needs an output that ends in .mov")
-    if path.exists() and path.is_dir() != folder:
-        raise WarpaintError(f"{output}: is a {'file, not a folder' if folder else 'folder'}")
-
-    def write(images: Iterable[Image]) -> None:
-        if folder:
-            draft.mkdir()
-            for index, image in enumerate(images):
-                write_image(draft / f"{clip.name(index)}.png", image)
-        elif suffix == ".gif":
-            write_gif(draft, images, clip.times)
-        else:
-            write_video(draft, images, clip, quality, prores, CONTAINERS[suffix])
-
-    with staged(path, overwrite=overwrite, inputs=[clip.path, *clip.files, *inputs]) as draft:
-        if folder and not partial:
-            _refuse_leftovers(path, clip)
-        try:
-            with _claimed(draft):
-                yield write
-        except (OSError, av.FFmpegError) as error:
-            raise WarpaintError(f"{output}: cannot be written ({error.strerror})") from error
+Write = Callable[[Image], None]
 
 
-@contextmanager
-def _claimed(draft: Path) -> Iterator[None]:
-    """Mark a draft as in use, and remove those of the same output that killed runs left."""
-    mark = draft.with_name(f"{draft.name}.lock")
-    for scratch in draft.parents[1].glob(".warpaint-*"):
-        if (scratch / mark.name).exists() and (scratch / draft.name).exists():
-            with suppress(OSError), FileLock(scratch / mark.name, timeout=0):
-                shutil.rmtree(scratch)
-    with FileLock(mark):
-        yield
+class Output:
+    """Making one checks its name, so that a slip shows before any slow work."""
+
+    def __init__(self, name: str | Path, *, quality: int = QUALITY, prores: bool = False) -> None:
+        self.name, self.quality, self.prores = name, quality, prores
+        self.path = Path(name).expanduser()
+        self.suffix = self.path.suffix.lower()
+        # A Path drops the final slash, so there the lack of a suffix has to say it.
+        self.is_folder = str(name).endswith(("/", os.sep)) or not self.suffix
+        if not self.is_folder and self.suffix not in (*CONTAINERS, ".gif"):
+            raise WarpaintError(
+                f"{name}: unknown format; end it in {', '.join(CONTAINERS)} or .gif, "
+                "or in / for PNGs"
+            )
+        if prores and (self.is_folder or self.suffix != ".mov"):
+            raise WarpaintError(f"{name}: ProRes needs an output that ends in .mov")
+
+    @contextmanager
+    def claimed(
+        self, *, overwrite: bool = False, inputs: Sequence[Path] = ()
+    ) -> Iterator[Callable[..., Write]]:
+        """Yield `begin(clip, partial=False)`, which gives a function to call with each frame.
+
+        A `partial` clip is a range of frames, which may join the others in a folder.
+        """
+        options: dict = {"overwrite": overwrite, "inputs": inputs, "folder": self.is_folder}
+        with staged(self.path, **options) as draft, ExitStack() as stack:
+
+            def begin(clip: Clip, *, partial: bool = False) -> Write:
+                if self.is_folder and not partial:
+                    _refuse_leftovers(self.path, clip)
+                next(sink := stack.enter_context(closing(self._sink(draft, clip))))
+
+                def write(image: Image) -> None:
+                    with suppress(StopIteration):
+                        sink.send(image)
+
+                sinks.append(sink)
+                return write
+
+            sinks: list[Any] = []
+            yield begin
+            if not sinks or sinks[0].gi_frame:
+                raise ValueError(f"{self.name}: was not given all of its frames")
+
+    def _sink(self, draft: Path, clip: Clip) -> Sink:
+        with writing(self.name, av.FFmpegError):
+            if self.is_folder:
+                draft.mkdir()
+                for index in range(len(clip.times) - 1):
+                    write_image(draft / f"{clip.name(index)}.png", (yield))
+            elif self.suffix == ".gif":
+                yield from write_gif(draft, clip.times)
+            else:
+                container = CONTAINERS[self.suffix]
+                yield from write_video(draft, clip, self.quality, self.prores, container)
+
+
+def write_clip(name: str | Path, images: Iterable[Image], like: Clip, **options: Any) -> None:
+    """With the size, timing and sound of another clip."""
+    with Output(name, **options).claimed(inputs=[like.path, *like.files]) as begin:
+        write = begin(like)
+        for image in images:
+            write(image)
 
 
 def _refuse_leftovers(folder: Path, clip: Clip) -> None:

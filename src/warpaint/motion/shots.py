@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.motion.fields import grey, mean, resize, slopes
-from warpaint.motion.flow import dis_flow, magnitude, warp
+from warpaint.motion.fields import grey, mean, resize
+from warpaint.motion.flow import dis_flow, warp
 
 WINDOW = 2  # frames on each side, against which the detector judges a change
 LONGEST_FLASH = 3  # frames
@@ -86,9 +86,3 @@ def palette(image: Image) -> Field:
     parts = [small, small[:32], small[32:]]
     counts = [cv2.calcHist([p], [0, 1, 2], None, [6, 16, 16], [0, 256] * 3).ravel() for p in parts]
     return np.sqrt(np.concatenate(counts) / (2 * 64 * 64))
-
-
-def same_outlines(painting: Image, frame: Image) -> float:
-    """How well a painting's edges lie on a frame's, whatever its colours."""
-    a, b = (magnitude(*slopes(grey(resize(image, (96, 96))))) for image in (painting, frame))
-    return _correlation(a - mean(a, 9), b - mean(b, 9))

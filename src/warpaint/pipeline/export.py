@@ -6,6 +6,7 @@ from typing import Any
 from warpaint.errors import WarpaintError
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import SUFFIXES, write_image
+from warpaint.notices import log
 from warpaint.pipeline.options import Options
 from warpaint.staging import staged
 
@@ -16,8 +17,8 @@ def export_frame(source: str | Path, at: int = 0, *, output: str | Path, **optio
     if path.suffix.lower() not in SUFFIXES:
         raise WarpaintError(f"{output}: unknown image format; end the name in .png")
     clip = open_clip(source)
-    with staged(path, overwrite=chosen.overwrite, inputs=clip.files) as draft:
-        frame = frame_at(clip, at)
+    with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
+        frame = frame_at(clip, clip.numbering.index(at, "at", log))
         if chosen.prompt:
             from warpaint.pipeline.models import load_model  # only a prompt waits for torch
 

@@ -1,7 +1,7 @@
 """One run's inputs, and the way from them to finished frames."""
 
 import shutil
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import repeat
 from pathlib import Path
@@ -12,9 +12,8 @@ import numpy as np
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image
-from warpaint.media.read import open_clip
-from warpaint.media.stills import check_shape, read_layer, read_mask
 from warpaint.models.protocol import Rendered
+from warpaint.notices import Caution
 from warpaint.pipeline import masks
 from warpaint.pipeline.blend import blend
 from warpaint.pipeline.footage import Footage
@@ -22,13 +21,12 @@ from warpaint.pipeline.keyframes import Keyframes
 from warpaint.pipeline.launch import Place
 from warpaint.pipeline.models import Artist
 from warpaint.pipeline.options import Options
-from warpaint.pipeline.pictures import Pictures, check_frames, files_of, label, numbered, placed
+from warpaint.pipeline.pictures import Pictures, listed
+from warpaint.pipeline.placing import place_paintings
 from warpaint.pipeline.render import Renderer, Results
 from warpaint.pipeline.steady import Steady
-from warpaint.pipeline.store import Store, digest
+from warpaint.pipeline.store import Store, size_limit
 from warpaint.pipeline.timeline import keys_in, overlap, plan, share_out
-
-Notify = Callable[[str], object]
 
 STORED_BYTES = 1.8  # for a pixel, roughly
 
@@ -45,32 +43,34 @@ class Job:
     def __init__(
         self, source: str | Path, keyframe: Pictures | None, mask: Pictures | None, options: Options
     ) -> None:
-        self.options, clip = options, open_clip(source, options.fps)
-        self.painted = placed(keyframe, clip, options.start)
-        if not self.painted and options.prompt is None:
+        self.options, self.notices = options, list[str]()
+        self.footage = Footage(source, options, self.notices.append)
+        clip = self.footage.whole
+        self.given = [*listed(keyframe, clip, self.notices.append)]
+        if not self.given and options.prompt is None:
             raise WarpaintError(
                 "give a keyframe or a prompt; `warpaint frame` exports a frame to paint"
             )
         if options.invert_mask and mask is None:
             raise WarpaintError("invert_mask needs a mask")
         moving = masks.moving_mask(mask)
-        lone = min(self.painted, default=options.start or 0)
-        self.stills = {} if moving else numbered(mask, clip, lone)
-        for picture in (*self.painted.values(), *self.stills.values()):
-            check_shape(label(picture), read_layer(picture).size, (clip.width, clip.height))
-        if self.stills and not any(read_mask(still).any() for still in self.stills.values()):
-            raise WarpaintError(f"{label(self.stills[min(self.stills)])}: the mask is all black")
-        self.footage = Footage(source, options, self.painted, self.stills)
-        self.moving = masks.open_moving(moving, self.footage) if moving else None
-        self.inputs = [*files_of(self.painted), *files_of(self.stills)]
-        self.inputs += [self.moving.path, *self.moving.files] if self.moving else []
+        self.moving = masks.open_moving(moving, clip) if moving else None
+        stills = None if moving else mask
+        self.stills = masks.StillMasks(stills, clip, self.notices.append, options.invert_mask)
+        self.inputs = [clip.path, *clip.files, *self.stills.files]
+        self.inputs += [each.picture for each in self.given if isinstance(each.picture, Path)]
+        self.inputs += [self.moving.clip.path, *self.moving.clip.files] if self.moving else []
 
-    def load(self, store: Store, place: Place, notify: Notify) -> None:
+    def load(self, store: Store, place: Place) -> None:
         """Read the source through, load the model, and settle what paints each frame."""
-        footage, options = self.footage, self.options
-        check_frames(self.painted, footage)
-        self.each_mask = masks.each_frame(self.moving, footage) if self.moving else None
-        self.follower = masks.tracked(self.stills, footage, store) if self.stills else None
+        footage, options, notify = self.footage, self.options, self.notices.append
+        self.painted = place_paintings(self.given, footage, notify)
+        footage.aim(self.painted)
+        stills = self.stills.place(footage)
+        self.each_mask = None
+        if self.moving:
+            self.each_mask = masks.each_frame(self.moving, footage, invert=options.invert_mask)
+        self.follower = masks.tracked(stills, footage, store) if stills else None
         artist = Artist(options, len(footage.wanted) // place.processes, place.on_machine)
         keyframes = Keyframes(self.painted, footage, artist, store)
         made = {
@@ -80,7 +80,8 @@ class Job:
             clip=footage.clip,
             model=Steady(artist.model),
             store=store,
-            recipe=digest(footage.recipe, artist.recipe),
+            checksums=footage.source.checksums,
+            recipe=artist.recipe,
             keyframe=keyframes,
             stretches=plan(footage.shots, [*self.painted, *made], footage.wanted),
             mix=blend,
@@ -88,19 +89,18 @@ class Job:
             looks_ahead=options.prompt is not None,
         )
         self.renderers = [self.painter, *filter(None, [self.follower])]
-        if place.rank:
-            return
+        shown = footage.source.numbering.shown
         for index, shot in made.items() if len(footage.shots) > 1 or self.painted else ():
             look = (
                 "one from the prompt"
                 if artist.paint
-                else f"the look of keyframe {keyframes.lender(index)}"
+                else f"the look of keyframe {shown(keyframes.lender(index))}"
             )
-            notify(f"{self._name(shot)} has no painted keyframe, and takes {look}")
-        for shot in self._without([*self.stills]) if self.stills else ():
+            notify(f"{footage.name(shot)} has no painted keyframe, and takes {look}")
+        for shot in self._without([*stills]) if stills else ():
             fate = "painted whole" if options.invert_mask else "left as it is"
-            notify(f"{self._name(shot)} has no mask, and is {fate}")
-        self._warn_of_disk(store, notify)
+            notify(f"{footage.name(shot)} has no mask, and is {fate}")
+        self._warn_of_disk(store)
 
     def share(self, place: Place) -> Results:
         """Render this process's spans into the store."""
@@ -148,19 +148,23 @@ class Job:
     def _without(self, keys: Sequence[int]) -> list[range]:
         return [shot for shot in self.footage.wanted_shots if not keys_in(shot, keys)]
 
-    def _name(self, shot: range) -> str:
-        shown = overlap(shot, self.footage.wanted)
-        return f"shot {self.footage.shots.index(shot) + 1} (frames {shown[0]} to {shown[-1]})"
-
-    def _warn_of_disk(self, store: Store, notify: Notify) -> None:
+    def _warn_of_disk(self, store: Store) -> None:
         clip = self.footage.clip
         frames = sum(len(span.indices) for span in self.painter.spans)
-        needed, free = (
-            STORED_BYTES * clip.width * clip.height * frames,
+        whole = STORED_BYTES * clip.width * clip.height * frames
+        free, line = (
             shutil.disk_usage(store.folder).free,
+            f"this run's work is {whole / 1e9:.1f} GB",
         )
-        if store.lasting and needed > free:
-            notify(
-                f"the whole run stores about {needed / 1e9:.1f} GB in {store.folder}, which has "
-                f"{free / 1e9:.1f} GB free; --no-resume stores less, and WARPAINT_CACHE moves it"
+        if store.lasting and min(whole, store.limit) > free:
+            line += f", and {store.folder} has {free / 1e9:.1f} GB free; WARPAINT_CACHE moves it"
+        elif store.lasting and whole > store.limit:
+            line += (
+                f", and the store keeps {store.limit / 1e9:g} GB, so after a stop it would render "
+                "the rest again; WARPAINT_CACHE_GB raises that"
             )
+        elif store.lasting and whole > size_limit():
+            line += ", all of which waits in the store until the first process has written it"
+        else:
+            return
+        self.notices.append(Caution(line))

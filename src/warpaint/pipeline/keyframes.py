@@ -5,22 +5,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.media.read import frame_at
-from warpaint.media.stills import Picture, read_keyframe
 from warpaint.models.protocol import Keyframe, Rendered
 from warpaint.motion.shots import palette
 from warpaint.pipeline.footage import Footage
 from warpaint.pipeline.looks import in_look_of
 from warpaint.pipeline.models import Artist
-from warpaint.pipeline.store import Store, digest
+from warpaint.pipeline.placing import Painting
+from warpaint.pipeline.reel import packed
+from warpaint.pipeline.store import Store
 
 
 class Keyframes:
     """Call it with a frame's number. Pictures load when needed, so there can be any number."""
 
     def __init__(
-        self, painted: Mapping[int, Picture], footage: Footage, artist: Artist, store: Store
+        self, painted: Mapping[int, Painting], footage: Footage, artist: Artist, store: Store
     ) -> None:
         self.painted, self.footage, self.artist, self.store = painted, footage, artist, store
         self.last: dict[int, Keyframe] = {}
@@ -41,20 +43,20 @@ class Keyframes:
 
     def _read(self, index: int) -> Keyframe:
         frame = frame_at(self.footage.source, index)
-        return Keyframe(
-            *map(self.footage.clip.fit, (frame, read_keyframe(self.painted[index], frame)))
-        )
+        return Keyframe(*map(self.footage.clip.fit, (frame, self.painted[index].on(frame))))
 
     def _make(self, index: int) -> Keyframe:
         frame = frame_at(self.footage.clip, index)
         if paint := self.artist.paint:
             return self._stored(frame, paint, self.artist.paint_recipe)
         lender = self._read(self.lender(index))
-        recipe = digest(self.artist.recipe, *lender)
+        recipe = digest(self.artist.recipe, code_digest(in_look_of.__module__), *lender)
         return self._stored(frame, partial(in_look_of, lender, model=self.artist.model), recipe)
 
     def _stored(self, frame: Image, make: Callable[[Image], Image], recipe: str) -> Keyframe:
-        with self.store.reel(digest("keyframe", recipe, frame)) as reel:
-            if not len(reel):
-                reel.append(Rendered(make(frame), np.ones((1, 1), np.float32), {}))
-            return Keyframe(frame, reel[0].image)
+        with self.store.reel(digest("keyframe", recipe, frame), [0]) as reel:
+            if len(reel):
+                return Keyframe(frame, reel[0].image)
+            made = Rendered(make(frame), np.ones((1, 1), np.float32))
+            self.store.keep(reel, packed(made), {}, needed=False)
+            return Keyframe(frame, made.image)

@@ -9,6 +9,7 @@ from warpaint.models.protocol import Keyframe
 from warpaint.motion.fields import resize
 from warpaint.motion.tracker import standing_still
 from warpaint.pipeline.steady import Brushwork
+from warpaint.streams import opencv_limited, worker
 
 PASSES = 4  # over the one frame, in which patches of borrowed strokes grow together
 
@@ -17,6 +18,12 @@ def in_look_of(keyframe: Keyframe, frame: Image, model: BuiltinModel) -> Image:
     """Paint a frame as if all of it had just come into view, so that nothing is dragged along."""
     if np.array_equal(*keyframe):
         return frame
+    # Small operations on several threads would only spin, waiting for one another.
+    with worker(torch_threads=1) as alone, opencv_limited(1):
+        return alone.submit(_painted, keyframe, frame, model).result()
+
+
+def _painted(keyframe: Keyframe, frame: Image, model: BuiltinModel) -> Image:
     painter = Painter(model, keyframe, None)
     if (extent := painter.witness.extent) and not extent.most_of_it:
         return frame  # a local edit belongs to a thing in its own shot

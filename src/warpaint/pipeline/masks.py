@@ -1,89 +1,67 @@
 """Keep paint inside a mask: still images that follow the motion, or one image for each frame."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from warpaint.bookmarks import Bookmark
+from warpaint.digests import code_digest, digest
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image
-from warpaint.media.clip import Clip
-from warpaint.media.read import frame_at, open_clip
-from warpaint.media.stills import SUFFIXES, Picture, check_shape, read_mask
+from warpaint.media.clip import Source
+from warpaint.media.masks import NOISE, MaskClip, is_empty, read_mask
+from warpaint.media.read import frame_at
+from warpaint.media.stills import SUFFIXES, Picture, label, same_shape, wrong_shape
 from warpaint.models.protocol import Keyframe, Rendered
-from warpaint.motion.fields import grey, grow, mean, paste, reduced, resize, scaled, shrink, size
-from warpaint.motion.flow import Mask, warp
-from warpaint.motion.tracker import Track, Tracker
+from warpaint.motion.fields import grow, resize, shrink
+from warpaint.motion.flow import Mask
+from warpaint.notices import Caution, Notify
 from warpaint.pipeline.blend import fade
+from warpaint.pipeline.follower import Follower
 from warpaint.pipeline.footage import Footage
-from warpaint.pipeline.models import code_digest
-from warpaint.pipeline.pictures import Pictures, check_frames
+from warpaint.pipeline.pictures import Pictures, by_frame, listed, named
 from warpaint.pipeline.render import Renderer, Results
-from warpaint.pipeline.store import Store, digest
+from warpaint.pipeline.store import Store
 from warpaint.pipeline.timeline import plan
 
-NOISE = 12  # levels: compression leaves a mask's black and white about this far off
-WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
 
+class StillMasks:
+    """Each is drawn on one frame, and tracked from there."""
 
-class Follower:
-    """A model that carries a mask, in place of a painting, along the motion."""
+    def __init__(
+        self, masks: Pictures | None, source: Source, notify: Notify, invert: bool
+    ) -> None:
+        self.given, self.source, self.notify = [*listed(masks, source, notify)], source, notify
+        self.files = [each.picture for each in self.given if isinstance(each.picture, Path)]
+        empty = []
+        for each in self.given:
+            _check_shape(label(each.picture), (mask := read_mask(each.picture)).shape, source)
+            empty += [_empty(label(each.picture), invert)] * is_empty(mask, invert=invert)
+        if empty and len(empty) == len(self.given):
+            raise WarpaintError(empty[0])
+        for line in empty:
+            notify(Caution(line))
 
-    def __init__(self, resolution: int) -> None:
-        self.resolution = resolution
-
-    def propagate(
-        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
-    ) -> Iterator[Rendered]:
-        source, mask = keyframe
-        shape = reduced(source.shape, self.resolution)
-        tracker, small_mask = Tracker(resize(source, shape)), resize(mask, shape)
-        previous = small_mask
-        if bookmark:
-            tracker.resume(bookmark)
-            previous = bookmark["mask"]
-        scale = mask.shape[1] / shape[1], mask.shape[0] / shape[0]
-        for frame in frames:
-            track = tracker(small := resize(frame, shape))
-            previous = _carried(small, track, small_mask, previous)
-            # Where it is tracked, the outline is as fine as it was drawn.
-            drawn = warp(mask, resize(cv2.multiply(track.to_key, scale), mask.shape))
-            sure = resize(shrink(track.tracked.view(np.uint8), 3), mask.shape, cv2.INTER_NEAREST)
-            full = resize(previous, mask.shape)
-            paste(full, drawn, sure > 0)
-            yield Rendered(
-                full, mean(track.tracked.view(np.uint8), 5), tracker.bookmark() | {"mask": previous}
+    def place(self, footage: Footage) -> dict[int, Picture]:
+        """By frame. With no frame given, a mask is of the keyframe that it names, or the first."""
+        entries, shown = [], self.source.numbering.shown
+        keys = footage.keys or [footage.first or 0]
+        for each in self.given:
+            first, *others = named(each, self.source.numbering, keys[:1]).frames
+            frame = (
+                first if each.frame is not None else next(f for f in (first, *others) if f in keys)
             )
-
-
-def _carried(frame: Image, track: Track, in_key: Image, previous: Image) -> Image:
-    mask = warp(previous, track.to_previous, cv2.INTER_NEAREST)
-    paste(mask, warp(in_key, track.to_key), track.tracked)
-    new = track.revealed & ~track.tracked
-    if new.any():
-        paste(mask, _by_colour(frame, mask, ~new), new)
-    return cv2.medianBlur(mask, 3)
-
-
-def _by_colour(frame: Image, mask: Image, known: Mask) -> Image:
-    """Each pixel joins the side of the mask whose known pixels nearby are closer to its colour."""
-    colour, guess = frame.astype(np.float32), mask.copy()
-    for window in WINDOWS:
-        distances = []
-        for side in (known & (mask > 127), known & (mask <= 127)):
-            support = mean(side.view(np.uint8), window)
-            typical = scaled(
-                mean(cv2.copyTo(colour, side.view(np.uint8)), window), 1 / (support + 1e-6)
-            )
-            distances.append(np.where(support > 0.02, size(colour - typical), np.inf))
-        paste(
-            guess,
-            255 * (distances[0] < distances[1]).view(np.uint8),
-            np.isfinite(np.minimum(*distances)),
-        )
-    return guess
+            if frame != first:
+                self.notify(
+                    Caution(
+                        f"{label(each.picture)} is taken as the mask of frame {shown(frame)}; "
+                        f"for frame {shown(first)}, give it as {shown(first)}={label(each.picture)}"
+                    )
+                )
+            entries.append((frame, each.picture))
+        footage.aim(footage.keys, [frame for frame, _ in entries])
+        footage.read()
+        return by_frame(entries, footage.source)
 
 
 def moving_mask(mask: Pictures | None) -> Path | None:
@@ -94,27 +72,27 @@ def moving_mask(mask: Pictures | None) -> Path | None:
     return None
 
 
-def open_moving(path: Path, footage: Footage) -> Clip:
-    clip = open_clip(path, limit=footage.limit)
-    check_shape(path, (clip.width, clip.height), (footage.source.width, footage.source.height))
-    return clip
+def open_moving(path: Path, source: Source) -> MaskClip:
+    masks = MaskClip(path)
+    _check_shape(str(path), (masks.clip.height, masks.clip.width), source)
+    return masks
 
 
-def each_frame(masks: Clip, footage: Footage) -> Results:
-    count, wanted = len(masks.times) - 1, footage.wanted
+def each_frame(masks: MaskClip, footage: Footage, *, invert: bool) -> Results:
+    count, wanted = len(masks.clip.until(footage.limit).times) - 1, footage.wanted
     if not wanted.stop <= count <= footage.count:
         more = " or more" * footage.source.ends_early
         raise WarpaintError(
-            f"{masks.path}: has {count} frames, but {footage.source.path} has {footage.count}{more}"
+            f"{masks.clip.path}: has {count} frames, "
+            f"but {footage.source.path} has {footage.count}{more}"
         )
-    images: Iterator[Image] = map(grey, masks.frames(wanted.start, wanted.stop))
-    if masks.path.is_dir():
-        images = (read_mask(file) for file in masks.files[wanted.start : wanted.stop])
+    if all(is_empty(mask, invert=invert) for mask in masks.masks(0, count)):
+        raise WarpaintError(_empty(str(masks.clip.path), invert))
+    images = masks.masks(wanted.start, wanted.stop)
     return (Rendered(image, np.ones((1, 1), np.float32)) for image in images)
 
 
-def tracked(stills: Mapping[int, Picture], footage: Footage, store: Store) -> Renderer:
-    check_frames(stills, footage)
+def tracked(stills: dict[int, Picture], footage: Footage, store: Store) -> Renderer:
     resolution = footage.options.working_resolution
     # Only runs that take their locks in the same order share these spans, so none waits for ever.
     order = footage.wanted.start, footage.keys
@@ -125,13 +103,25 @@ def tracked(stills: Mapping[int, Picture], footage: Footage, store: Store) -> Re
 
     return Renderer(
         clip=footage.clip,
+        checksums=footage.source.checksums,
         model=Follower(resolution),
         store=store,
-        recipe=digest("mask", footage.recipe, code_digest(), resolution, order),
+        recipe=digest(code_digest(Follower.__module__), resolution, order),
         keyframe=keyframe,
         stretches=plan(footage.shots, stills, footage.wanted),
         mix=fade,
         longest_lead=footage.longest_lead,
+    )
+
+
+def _check_shape(name: str, shape: tuple[int, ...], source: Source) -> None:
+    if not same_shape(size := shape[::-1], video := (source.width, source.height)):
+        raise wrong_shape(name, size, video)
+
+
+def _empty(name: str, invert: bool) -> str:
+    return (
+        f"{name}: the mask is all {'white' if invert else 'black'}, which leaves nothing to paint"
     )
 
 

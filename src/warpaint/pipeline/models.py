@@ -3,23 +3,22 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import av
-import cv2
 import torch
 
 from warpaint import tome
 from warpaint.devices import fast_dtype, pick_device
+from warpaint.digests import code_digest, digest
 from warpaint.images import Image
 from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.builtin.weights import SHIPPED
 from warpaint.models.protocol import Model
 from warpaint.pipeline.options import LookOptions, Options
-from warpaint.pipeline.store import digest
+from warpaint.pipeline.steady import Steady
 
 Paint = Callable[[Image], Image]
 
@@ -62,10 +61,11 @@ class Artist:
         self.paint = paint if options.prompt else None
         device = pick_device(options.device)
         self.recipe = digest(
-            code_digest(),
+            *(code_digest(kind.__module__) for kind in (type(self.model), BuiltinModel, Steady)),
+            torch.__version__,
             [getattr(options, f.name) for f in fields(LookOptions) if f.name not in ASIDE],
             (options.working_resolution, device.type, fast_dtype(device)),
-            Path(options.weights or SHIPPED),
+            *_weights(getattr(self.model, "builtin", self.model).denoiser),
         )
         if self.paint:
             depth = getattr(self.model.hints, "estimator", torch.nn.Identity())
@@ -87,16 +87,11 @@ def _parts_digest(parts: Any) -> str:
 def _weights(module: torch.nn.Module) -> list[str]:
     """Hashed on every core, since one takes seconds over Stable Diffusion."""
     digests: list[str] = []
-    arrays = (x.flatten().cpu().view(torch.uint8).numpy() for x in module.state_dict().values())
+    arrays = (
+        x.flatten().cpu().contiguous().view(torch.uint8).numpy()
+        for x in module.state_dict().values()
+    )
     with ThreadPoolExecutor() as pool:
         while some := [*islice(arrays, 32)]:
             digests += pool.map(digest, some)
     return digests
-
-
-@cache
-def code_digest() -> str:
-    """Another version of this package, or of a library that it computes with, starts afresh."""
-    package = Path(__file__).parents[1]
-    files = sorted(package.rglob("*.py"))
-    return digest(*files, torch.__version__, cv2.__version__, av.__version__)

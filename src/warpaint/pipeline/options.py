@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import Literal
 
@@ -53,6 +54,11 @@ class CommonOptions:
 @dataclass(frozen=True, kw_only=True)
 class LookOptions(PromptOptions, CommonOptions):
     def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is None:
+                object.__setattr__(self, field.name, field.default)
+            elif isinstance(value, Real) and hasattr(value, "item"):  # one of NumPy's numbers
+                object.__setattr__(self, field.name, value.item())
         super().__post_init__()
         for name, (low, high) in (_COUNTS | _RANGES).items():
             check_number(name, getattr(self, name), low, high, whole=name in _COUNTS)
@@ -64,7 +70,7 @@ class LookOptions(PromptOptions, CommonOptions):
 @dataclass(frozen=True, kw_only=True)
 class TimelineOptions:
     start: int | None = None
-    """The first frame to work on, counted from 0."""
+    """The first frame to work on, counted from 0 or by the number in its file's name."""
     end: int | None = None
     """The last frame to work on."""
     cuts: str = "auto"
@@ -103,7 +109,7 @@ class Options(LookOptions, TimelineOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("start", self.start, 0, MOST_FRAMES, whole=True)
-        check_number("end", self.end, self.start or 0, MOST_FRAMES, whole=True)
+        check_number("end", self.end, 0, MOST_FRAMES, whole=True)
         check_number("feather", self.feather, 0, 1000, whole=False)
         _ = self.given_cuts
 

@@ -1,96 +1,126 @@
-"""Which frame each of a user's paintings and masks is for, in whatever form they were given."""
+"""A user's paintings and masks, in whatever form they were given, and the frames that they name."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
-
-import numpy as np
-import PIL.Image
+from typing import NamedTuple
 
 from warpaint.errors import WarpaintError
-from warpaint.media.clip import Clip, check_exists
-from warpaint.media.folder import images_in, numbers
-from warpaint.media.read import frame_at
-from warpaint.media.stills import Picture, read_keyframe
-from warpaint.motion.shots import same_outlines
-from warpaint.pipeline.footage import Footage
+from warpaint.media.clip import MOST_FRAMES, Source, check_exists
+from warpaint.media.numbering import Numbering
+from warpaint.media.stills import SUFFIXES, Picture, is_image, label
+from warpaint.notices import Caution, Notify
 
 Pictures = Picture | Mapping[int, Picture] | Sequence[str | Path]
 
+LITTER = re.compile(r"\._.*|\.ds_store|thumbs\.db|desktop\.ini|\.warpaint-.*", re.IGNORECASE)
 
-def numbered(pictures: Pictures | None, clip: Clip, lone: int = 0) -> dict[int, Picture]:
-    """Pictures by frame, from any form that users give them in. One with no number is `lone`'s."""
+
+class Given(NamedTuple):
+    picture: Picture
+    frame: int | None = None  # as in 120=b.png
+    in_folder: bool = False
+
+
+def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterator[Given]:
+    if isinstance(pictures, Mapping):
+        for number, picture in pictures.items():
+            frame = source.numbering.index(number, label(picture), notify)
+            yield Given(_existing(picture), frame)
+    elif isinstance(pictures, list | tuple):
+        for entry in pictures:
+            yield from listed(entry, source, notify)
+    elif isinstance(pictures, str | Path):
+        path = Path(pictures).expanduser()
+        if path.is_dir():
+            yield from (Given(file, in_folder=True) for file in _in_folder(path, notify))
+        elif not path.exists() and (match := re.fullmatch(r"\s*(-?\d+)\s*=\s*(.+)", str(pictures))):
+            yield from listed({int(match[1]): match[2]}, source, notify)
+        else:
+            yield Given(_existing(path))
+    elif pictures is not None:
+        yield Given(pictures)  # type: ignore[arg-type]
+
+
+def _existing(picture: Picture) -> Picture:
+    if isinstance(picture, str | Path):
+        check_exists(picture := Path(picture).expanduser())
+    return picture
+
+
+def _in_folder(folder: Path, notify: Notify) -> list[Path]:
+    entries = sorted(file for file in folder.iterdir() if not LITTER.fullmatch(file.name))
+    usual = {file for file in entries if file.suffix.lower() in SUFFIXES and file.is_file()}
+    exported, taken = {file.stem: file for file in usual}, []
+    for file in entries:
+        if file.name.startswith(".") and file not in usual:
+            continue
+        if file.name.startswith(".") or file.is_dir():
+            reason = "it is a folder" if file.is_dir() else "it is hidden"
+        elif file not in usual and file.stem in exported:
+            reason = f"{exported[file.stem].name} stands for it"
+        elif file not in usual and not is_image(file):
+            reason = "it is not an image that can be read"
+        else:
+            taken.append(file)
+            continue
+        notify(Caution(f"{file} is skipped: {reason}"))
+    if not taken:
+        raise WarpaintError(
+            f"{folder}: holds no images that can be read; save them as PNG, named like 0120.png"
+        )
+    return taken
+
+
+class Named(NamedTuple):
+    """The frames that a picture's name may mean, the likeliest first."""
+
+    frames: list[int]
+    counted: bool  # the first is the name's number counted from 0, but it may count from 1
+
+
+def named(given: Given, numbering: Numbering, usual: Sequence[int]) -> Named:
+    """`usual` are the frames that a picture with no number would be of."""
+    if given.frame is not None:
+        return Named([given.frame], counted=False)
+    stem = given.picture.stem if isinstance(given.picture, Path) else ""
+    # The frame's number is the longest, as in shot2_0120_v3.png; of equals, the last.
+    runs = sorted(re.findall(r"\d+", stem), key=len)[::-1]
+    runs = [digits for digits in runs if int(digits) <= MOST_FRAMES or int(digits) in numbering.own]
+    if numbering.own_first:
+        runs.sort(key=lambda digits: int(digits) not in numbering.indices)
+    frames = [
+        frame
+        for number in map(int, runs)
+        for frame in (numbering.indices.get(number), number, number - 1)
+        if frame is not None and frame >= 0
+    ]
+    # Alone, v2.png or logo_1.png is a version, and stays at the usual frame unless it fits another.
+    meant = bool(runs) and (
+        given.in_folder
+        or len(runs[0]) >= 4
+        or re.search(rf"^{runs[0]}$|frame\W?_?{runs[0]}", stem, re.IGNORECASE) is not None
+    )
+    frames = [*frames, *usual] if meant else [*usual, *frames]
+    return Named([*dict.fromkeys(frames)], meant and int(runs[0]) not in numbering.indices)
+
+
+def by_frame(entries: Sequence[tuple[int, Picture]], source: Source) -> dict[int, Picture]:
     found: dict[int, Picture] = {}
-    for index, picture in _entries(pictures, clip):
-        index = lone if index is None else index
-        if not isinstance(index, Integral) or index < 0:
-            raise WarpaintError(f"{label(picture)}: {index!r} is not a frame; they count from 0")
-        if isinstance(picture, str | Path):
-            check_exists(picture := Path(picture).expanduser())
+    for index, picture in entries:
         if index in found:
             raise WarpaintError(
-                f"{label(found[index])} and {label(picture)} are both for frame {index}; "
-                "give each its frame, as in 120=b.png"
+                f"{label(found[index])} and {label(picture)} are both for frame "
+                f"{source.numbering.shown(index)}; give each its frame, as in 120=b.png"
             )
-        found[int(index)] = picture
+        check_frame(index, label(picture), source)
+        found[index] = picture
     return dict(sorted(found.items()))
 
 
-def _entries(pictures: Pictures | None, clip: Clip) -> Iterator[tuple[int | None, Picture]]:
-    if isinstance(pictures, Mapping):
-        yield from pictures.items()
-    elif isinstance(pictures, np.ndarray | PIL.Image.Image):
-        yield None, pictures
-    elif not isinstance(pictures, str | Path):
-        for entry in pictures or ():
-            yield from _entries(entry, clip)
-    elif (path := Path(pictures).expanduser()).is_dir():
-        yield from _in_folder(path, clip)
-    elif not path.exists() and (match := re.fullmatch(r"\s*(-?\d+)\s*=\s*(.+)", str(pictures))):
-        yield int(match[1]), match[2]
-    else:
-        yield None, path
-
-
-def _in_folder(folder: Path, clip: Clip) -> Iterator[tuple[int, Path]]:
-    """Files are numbered as the source's own are, if it has any; else from 0."""
-    own = {numbers(f)[-1]: i for i, f in enumerate(clip.files)} if clip.path.is_dir() else None
-    files = images_in(folder)
-    if not files:
-        raise WarpaintError(f"{folder}: holds no images; name each after its frame, like 0120.png")
-    for file in files:
-        # The frame's number is the longest, as in shot2_0120_v3.png; of equals, the last.
-        digits = max(reversed(re.findall(r"\d+", file.stem)), key=len, default=None)
-        if digits is None:
-            raise WarpaintError(f"{file}: has no frame number in its name, like 0120.png")
-        if own is not None and int(digits) not in own:
-            raise WarpaintError(f"{file}: no frame in {clip.path} has the number {int(digits)}")
-        yield int(digits) if own is None else own[int(digits)], file
-
-
-def label(picture: Picture) -> str:
-    return str(picture) if isinstance(picture, str | Path) else "the picture"
-
-
-def files_of(pictures: Mapping[int, Picture]) -> list[Path]:
-    return [picture for picture in pictures.values() if isinstance(picture, Path)]
-
-
-def check_frames(pictures: Mapping[int, Picture], footage: Footage) -> None:
-    for index, picture in pictures.items():
-        if index >= footage.count:
-            raise WarpaintError(
-                f"{label(picture)}: is for frame {index}, "
-                f"but {footage.source.path} has only 0 to {footage.count - 1}"
-            )
-
-
-def placed(paintings: Pictures | None, clip: Clip, start: int | None) -> dict[int, Picture]:
-    """A painting with no number is of frame 0, unless it looks more like the range's `start`."""
-    lone = next((p for index, p in _entries(paintings, clip) if index is None), None)
-    if lone is None or not start:
-        return numbered(paintings, clip)
-    frames = {index: frame_at(clip, index) for index in (0, start)}
-    fits = {i: same_outlines(read_keyframe(lone, frame), frame) for i, frame in frames.items()}
-    return numbered(paintings, clip, max(fits, key=fits.__getitem__))
+def check_frame(index: int, name: str, source: Source) -> None:
+    if index >= (count := len(source.times) - 1):
+        raise WarpaintError(
+            f"{name}: is for frame {index}, "
+            f"but {source.path} has only {source.numbering.extent(count)}"
+        )

@@ -1,23 +1,29 @@
 """Run a model over a timeline, through the store."""
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import cv2
 import numpy as np
+import safetensors.numpy
 
+from warpaint.bookmarks import Bookmark
+from warpaint.digests import digest
 from warpaint.images import Image
 from warpaint.media.clip import Clip
 from warpaint.media.spool import spool
 from warpaint.models.protocol import Keyframe, Model, Rendered
-from warpaint.pipeline.store import Reel, Store, digest
+from warpaint.pipeline.reel import Log, Reel, packed, packed_arrays, unpacked
+from warpaint.pipeline.store import Store
 from warpaint.pipeline.timeline import Span, Stretch
-from warpaint.streams import ahead
+from warpaint.streams import ahead, check_wanted
 
-# Decoders only run forward, so a backward span puts this much on disk at a time.
+# Decoders and models only run one way, so what is wanted in reverse waits on disk in blocks.
 REVERSED_FRAMES, REVERSED_BYTES = 256, 1_000_000_000
 
 # None stands for a frame's worth of work that has nothing to show yet.
@@ -27,9 +33,10 @@ Results = Generator[Rendered | None, None, None]
 @dataclass(kw_only=True)
 class Renderer:
     clip: Clip
+    checksums: Sequence[int]  # of the clip's frames
     model: Model
     store: Store
-    recipe: str  # a digest of the clip and the model
+    recipe: str  # a digest of the model
     keyframe: Callable[[int], Keyframe]
     stretches: Sequence[Stretch]
     mix: Callable[[Rendered, Rendered, float], Rendered]
@@ -62,56 +69,114 @@ class Renderer:
     def prepare(self, span: Span) -> Results:
         """Render a span into the store, for `results` to find."""
         with ExitStack() as stack:
-            yield from self._play(span, *self._open(span, stack), shown=False)
+            yield from Take(self, span, stack).forward(shown=False)
 
     def _between(self, stretch: Stretch) -> Results:
         forward, backward = stretch.spans(self.longest_lead)
         with ExitStack() as stack:
             if backward:
-                key, reel = self._open(backward, stack)
-                yield from self._play(backward, key, reel, shown=False)
-                later = (reel[i] for i in reversed(range(backward.lead, len(backward.indices))))
+                later = stack.enter_context(closing(Take(self, backward, stack).reversed()))
+                yield from islice(later, len(backward.indices))
             if not forward:
                 yield from later
                 return
-            earlier = self._play(forward, *self._open(forward, stack), shown=True)
-            for index, early in zip(
-                forward.indices, stack.enter_context(closing(earlier)), strict=True
-            ):
-                if early and backward:
-                    time = (index - forward.key) / (backward.key - forward.key)
-                    yield self.mix(early, next(later), time)
+            earlier = stack.enter_context(closing(Take(self, forward, stack).forward(shown=True)))
+            for index, early in zip(forward.indices, earlier, strict=True):
+                if early and backward and (late := next(later)):
+                    yield self.mix(
+                        early, late, (index - forward.key) / (backward.key - forward.key)
+                    )
                 else:
                     yield early
 
-    def _open(self, span: Span, stack: ExitStack) -> tuple[Keyframe, Reel]:
-        key = self.keyframe(span.key)
-        # Named without its end, a span serves again when a new keyframe or range moves that.
-        path = span.step if span.unbroken and not self.looks_ahead else span.indices
-        name = digest(self.recipe, span.key, key.painted, path)
-        return key, stack.enter_context(self.store.reel(name))
 
-    def _play(self, span: Span, key: Keyframe, reel: Reel, *, shown: bool) -> Results:
-        """One item for each frame of the span, stored or new."""
-        done = min(len(reel), len(span.indices))
-        self.reused += done
-        for position in range(done):
-            yield reel[position] if shown and position >= span.lead else None
-        if done == len(span.indices):
-            return
-        frames = ahead(read(self.clip, span.indices[done:], span.step, self.store.folder))
-        results = self.model.propagate(key, frames, reel.bookmark)
-        with closing(frames), closing(ahead(results)) as new:
-            for position, result in enumerate(new, done):
-                if self.store.lasting or not shown:
-                    reel.append(result)
-                self.rendered += 1
+class Take:
+    """One pass over a span: what is stored of it, and then the rest, stored while there is room."""
+
+    def __init__(self, renderer: Renderer, span: Span, stack: ExitStack) -> None:
+        self.renderer, self.span, self.store = renderer, span, renderer.store
+        self.key = renderer.keyframe(span.key)
+        # Named without its end, a span serves again when a new keyframe or range moves that.
+        path = span.step if span.unbroken and not renderer.looks_ahead else span.indices
+        name = digest(renderer.recipe, span.key, *self.key, path)
+        sources = [renderer.checksums[index] for index in span.indices]
+        self.reel: Reel = stack.enter_context(self.store.reel(name, sources))
+        self.done = min(len(self.reel), len(span.indices))
+        self.storing = True
+        renderer.reused += self.done
+
+    def forward(self, *, shown: bool) -> Results:
+        """One item for each frame of the span."""
+        first = self.span.lead if shown else math.inf
+        for position in range(self.done):
+            yield self.reel[position] if position >= first else None
+        self.storing = self.store.lasting
+        with closing(self._rendered(self.done, self.reel.bookmark)) as results:
+            for position, result in results:
+                if self.storing:
+                    self._keep(packed(result), result.bookmark, needed=False)
                 # As coarse as it is stored, or a resumed run would blend to other frames.
                 confidence = cv2.convertScaleAbs(result.confidence, alpha=255) / np.float32(255)
-                yield (
-                    Rendered(result.image, confidence) if shown and position >= span.lead else None
-                )
-        reel.save()
+                yield Rendered(result.image, confidence) if position >= first else None
+
+    def reversed(self) -> Results:
+        """None for each frame of the span, and then its wanted frames, from the last.
+
+        Past what the store has room for, only bookmarks and one block of frames wait on disk. The
+        other blocks are rendered again from their bookmarks.
+        """
+        yield from [None] * self.done
+        with self.store.writing(), ExitStack() as stack:
+            block, bookmarks = (
+                Log(stack.enter_context(TemporaryFile(dir=self.store.folder))) for _ in range(2)
+            )
+            starts: list[int] = []
+            with closing(self._rendered(self.done, self.reel.bookmark)) as results:
+                for position, result in results:
+                    if not self._keep(record := packed(result), result.bookmark, needed=True):
+                        block.append(record)
+                    large = block.ends[-1] > max(REVERSED_BYTES, bookmarks.ends[-1])
+                    if large and result.bookmark is not None:
+                        bookmarks.append(packed_arrays(result.bookmark))
+                        starts.append(position + 1)
+                        block.keep(0)
+                    yield None
+            stop, stored = len(self.span.indices), len(self.reel)
+            for number, start in reversed([*enumerate([stored, *starts], -1)]):
+                if len(block) < stop - start and stop > self.span.lead:
+                    self._refill(block, start, stop, bookmarks[number] if number >= 0 else None)
+                for position in range(max(start, self.span.lead), stop)[::-1]:
+                    yield unpacked(block[position - start] or b"")
+                block.keep(0)
+                stop = min(start, stop)
+        yield from map(self.reel.__getitem__, range(self.span.lead, stop)[::-1])
+
+    def _refill(self, block: Log, start: int, stop: int, bookmark: bytes | None) -> None:
+        begin = (start, safetensors.numpy.load(bookmark)) if bookmark else None
+        with closing(self._rendered(*begin or (self.reel.settled, self.reel.bookmark))) as results:
+            for position, result in results:
+                check_wanted()
+                if position >= start:
+                    block.append(packed(result))
+                if position + 1 == stop:
+                    return
+
+    def _keep(self, record: bytes, bookmark: Bookmark | None, *, needed: bool) -> bool:
+        self.storing = self.storing and self.store.keep(self.reel, record, bookmark, needed=needed)
+        return self.storing
+
+    def _rendered(
+        self, start: int, bookmark: Bookmark | None
+    ) -> Generator[tuple[int, Rendered], None, None]:
+        renderer, indices = self.renderer, self.span.indices[start:]
+        if not indices:
+            return
+        frames = ahead(read(renderer.clip, indices, self.span.step, self.store.folder))
+        results = ahead(renderer.model.propagate(self.key, frames, bookmark))
+        with closing(frames), closing(results):
+            for numbered in enumerate(results, start):
+                renderer.rendered += 1
+                yield numbered
 
 
 def read(clip: Clip, indices: Sequence[int], step: int, scratch: Path) -> Iterator[Image]:

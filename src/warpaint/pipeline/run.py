@@ -1,8 +1,7 @@
 """The Python API for restyling."""
 
-import logging
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,10 @@ import cv2
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.spool import Spool, spool
-from warpaint.media.write import Write, open_output
+from warpaint.media.write import Output
 from warpaint.motion.fields import resize
-from warpaint.pipeline.job import Finished, Job, Notify
+from warpaint.notices import Notify, log
+from warpaint.pipeline.job import Job
 from warpaint.pipeline.launch import Place, launched
 from warpaint.pipeline.options import Options, Progress
 from warpaint.pipeline.pictures import Pictures
@@ -47,23 +46,35 @@ def restyle(
     chosen, place = Options(**options), launched() if distributed else Place()
     if place.processes > 1 and not chosen.resume:
         raise WarpaintError("several processes share their work on disk, so they need resume")
-    job, notify = Job(source, keyframe, mask, chosen), notify or logging.getLogger("warpaint").info
-    mattes = {"alpha": alpha_matte, "confidence": confidence_matte}
-    outputs = {name: path for name, path in {"image": output, **mattes}.items() if path is not None}
-    with open_store(lasting=chosen.resume, finishes=not place.rank) as store, ExitStack() as stack:
-        writers = {} if place.rank else _open_outputs(outputs, job, stack)
-        job.load(store, place, notify)
+    job, notify = Job(source, keyframe, mask, chosen), notify or log
+    names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
+    outputs = {} if place.rank else _outputs(names, chosen)
+    alone = place.processes == 1
+    rules: dict = {"overwrite": chosen.overwrite, "inputs": job.inputs}
+    with ExitStack() as stack:
+        store = stack.enter_context(
+            open_store(lasting=chosen.resume, bounded=alone, finishes=not place.rank, notify=notify)
+        )
+        claims = {kind: stack.enter_context(out.claimed(**rules)) for kind, out in outputs.items()}
+        job.load(store, place)
         if place.rank:
             deque(stack.enter_context(closing(job.share(place))), 0)
         else:
-            waiting = {
-                name: stack.enter_context(spool(store.folder)) for name in mattes if name in writers
+            footage = job.footage
+            partial = footage.start > 0 or footage.stop is not None
+            writers = {
+                kind: begin(footage.shown, partial=partial) for kind, begin in claims.items()
             }
-            items = stack.enter_context(closing(job.frames(place, alpha="alpha" in writers)))
-            finished = _counted(stack.enter_context(closing(ahead(items))), job, place, progress)
-            writers["image"](_images(finished, waiting))
-            for name, matte in waiting.items():
-                writers[name](cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) for image in matte)
+            for line in job.notices:  # only now, so that an error is the only line
+                notify(line)
+            items = stack.enter_context(closing(ahead(job.frames(place, alpha="alpha" in writers))))
+            # Progress counts the output's frames, in proportion to all the work that they take.
+            count, steps = len(footage.wanted), job.steps(place)
+            for done, item in enumerate(items, 1):
+                for kind, write in writers.items() if item else ():
+                    write(_picture(item, kind))
+                if progress:
+                    progress(done * count // steps, count)
     if place.processes > 1:
         notify(
             f"process {place.rank + 1} of {place.processes} rendered {job.painter.rendered} frames"
@@ -73,46 +84,25 @@ def restyle(
     return Path(output).expanduser()
 
 
-def _open_outputs(
-    outputs: Mapping[str, str | Path], job: Job, stack: ExitStack
-) -> dict[str, Write]:
-    places = [Path(path).expanduser().resolve() for path in outputs.values()]
+def _outputs(names: Mapping[str, str | Path | None], options: Options) -> dict[str, Output]:
+    outputs = {
+        kind: Output(
+            name,
+            quality=options.quality,
+            prores=options.prores and (kind == "image" or Path(name).suffix.lower() == ".mov"),
+        )
+        for kind, name in names.items()
+        if name is not None
+    }
+    places = [output.path.resolve() for output in outputs.values()]
     for place in places:
         if sum(other.is_relative_to(place) for other in places) > 1:
             raise WarpaintError(f"{place}: the output and each matte need a place of their own")
-    footage, options = job.footage, job.options
-    return {
-        name: stack.enter_context(
-            open_output(
-                path,
-                footage.shown,
-                quality=options.quality,
-                prores=options.prores and (name == "image" or Path(path).suffix.lower() == ".mov"),
-                overwrite=options.overwrite,
-                inputs=job.inputs,
-                partial=footage.start > 0 or footage.stop is not None,
-            )
-        )
-        for name, path in outputs.items()
-    }
+    return outputs
 
 
-def _counted(
-    items: Iterable[Finished | None], job: Job, place: Place, progress: Progress | None
-) -> Iterator[Finished]:
-    """Progress counts the output's frames, in proportion to all the work that they take."""
-    count, steps = len(job.footage.wanted), job.steps(place)
-    for done, item in enumerate(items, 1):
-        if item:
-            yield item
-        if progress:
-            progress(done * count // steps, count)
-
-
-def _images(frames: Iterable[Finished], mattes: Mapping[str, Spool]) -> Iterator[Image]:
-    for frame in frames:
-        for name, matte in mattes.items():
-            matte.append(
-                cv2.convertScaleAbs(resize(getattr(frame, name), frame.image.shape), alpha=255)
-            )
-        yield frame.image
+def _picture(frame: Any, kind: str) -> Image:
+    if kind == "image":
+        return frame.image
+    matte = cv2.convertScaleAbs(resize(getattr(frame, kind), frame.image.shape), alpha=255)
+    return cv2.cvtColor(matte, cv2.COLOR_GRAY2RGB)

@@ -1,31 +1,31 @@
 """Rendered frames on disk, named by all that they depend on, so that no work is done twice."""
 
-import hashlib
+import math
 import os
+import shutil
 import tempfile
 import time
-from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
-import av
-import cv2
-import numpy as np
 import platformdirs
-import safetensors.numpy
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from warpaint.bookmarks import Bookmark
-from warpaint.errors import WarpaintError
-from warpaint.media.png import decode_png, encode_png
-from warpaint.models.protocol import Rendered
+from warpaint.errors import WarpaintError, writing
+from warpaint.notices import Notify, log
+from warpaint.pipeline.reel import INDEX_BYTES, Reel
+from warpaint.staging import abandoned, claimed_folder
+from warpaint.streams import check_wanted
 
-VERSION = 1
-GIGABYTES = 5  # of finished work that are kept
-DAYS = 14  # for which unused work is kept, finished or not
-SAVE_EVERY = 2.0  # seconds: what a kill can cost
+VERSION = 2
+GIGABYTES = 5
+DAYS = 14  # for which unused work is kept
+STRIDE = 0.02  # of the limit: what a run writes before it measures the store again
+STATES = 3  # for which room is kept: of two open reels, and the draft of one
+PATIENCE = 3  # seconds of waiting for another run, before saying so
+SCRATCH = "warpaint-run-"
 
 
 def home() -> Path:
@@ -34,123 +34,96 @@ def home() -> Path:
     ).expanduser()
 
 
-def digest(*parts: object) -> str:
-    """Of arrays, files, and things whose `repr` says all about them."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            total.update(repr(part.shape).encode())
-            total.update(np.ascontiguousarray(part).data)
-        elif isinstance(part, Path):
-            with part.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        else:
-            total.update(f"{part!r}\0".encode())
-    return total.hexdigest()[:32]
-
-
-class Reel:
-    """One span's results: a log of PNGs, and a state file that says how much of the log is good."""
-
-    def __init__(self, log: IO[bytes], state: Path) -> None:
-        self.log, self.state = log, state
-        self.ends = array("q", [0])  # where each image, and each confidence, ends in the log
-        self.bookmark: Bookmark | None = None
-        with suppress(FileNotFoundError, safetensors.SafetensorError, KeyError):
-            stored = safetensors.numpy.load(state.read_bytes())
-            ends = stored.pop("ends")
-            if ends[-1] <= log.seek(0, os.SEEK_END):
-                self.ends, self.bookmark = array("q", ends.tolist()), stored
-        self.saved = self.settled = len(self)
-        self.saved_at = time.monotonic()
-
-    def __len__(self) -> int:
-        return len(self.ends) // 2
-
-    def __getitem__(self, index: int) -> Rendered:
-        start, middle, end = self.ends[2 * index : 2 * index + 3]
-        self.log.seek(start)
-        try:
-            image, confidence = map(decode_png, map(self.log.read, (middle - start, end - middle)))
-        except av.FFmpegError as error:
-            self.state.unlink(missing_ok=True)
-            raise WarpaintError(
-                f"{self.log.name}: was damaged, and is dropped; run the command again"
-            ) from error
-        return Rendered(image, np.divide(confidence, 255, dtype=np.float32))
-
-    def append(self, result: Rendered) -> None:
-        self.log.seek(self.ends[-1])
-        ends = []
-        for picture in (result.image, cv2.convertScaleAbs(result.confidence, alpha=255)):
-            self.log.write(encode_png(picture))
-            ends.append(self.log.tell())
-        self.ends.extend(ends)
-        if result.bookmark is not None:
-            self.bookmark, self.settled = result.bookmark, len(self)
-            if time.monotonic() - self.saved_at > SAVE_EVERY:
-                self.save()
-
-    def save(self) -> None:
-        """Keep the frames up to the last bookmark."""
-        if self.settled == self.saved:
-            return
-        self.log.flush()
-        os.fsync(self.log.fileno())
-        state = {**(self.bookmark or {}), "ends": np.array(self.ends[: 2 * self.settled + 1])}
-        draft = self.state.with_suffix(".draft")
-        draft.write_bytes(
-            safetensors.numpy.save({name: np.asarray(x, order="C") for name, x in state.items()})
-        )
-        draft.replace(self.state)
-        self.saved, self.saved_at = self.settled, time.monotonic()
-
-
 class Store:
     """Runs may share one, also from several machines: whoever holds a reel's lock renders it."""
 
-    def __init__(self, folder: Path, *, lasting: bool) -> None:
-        self.folder, self.lasting = folder, lasting
-        self.used: set[Path] = set()
+    def __init__(self, folder: Path, limit: float, *, lasting: bool, notify: Notify = log) -> None:
+        self.folder, self.limit, self.lasting, self.notify = folder, limit, lasting, notify
+        self.used: dict[Path, None] = {}  # in the order of their use
+        self.room, self.reserve, self.full = 0.0, 0, False  # bytes, bytes, and whether it gave up
 
     @contextmanager
-    def reel(self, name: str) -> Iterator[Reel]:
+    def reel(self, name: str, sources: Sequence[int]) -> Iterator[Reel]:
         path = self.folder / f"{name}.frames"
-        with self.writing(), _lock(path):
-            self.used.add(path)
-            path.with_suffix(".unfinished").touch()
-            path.touch()
-            with path.open("r+b") as log:
-                reel = Reel(log, path.with_suffix(".state"))
-                try:
-                    yield reel
-                finally:
-                    if self.lasting:
-                        reel.save()
-            if not self.lasting:
-                _remove(path)
+        with ExitStack() as stack:
+            with self.writing():
+                stack.enter_context(self._locked(path))
+                if not self.lasting:
+                    stack.callback(_remove, path)
+                self.used[path] = None
+                path.with_suffix(".unfinished").touch()
+                path.touch()
+                file = path.open("r+b")
+                stack.callback(self.writing()(file.close))  # type: ignore[operator]
+                reel = Reel(file, path.with_suffix(".state"), sources)
+            if self.lasting:
+                stack.callback(self.writing()(reel.save))  # type: ignore[operator]
+            yield reel
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise WarpaintError(
-                f"{self.folder}: work cannot be stored here ({error.strerror}); make room or set "
-                "WARPAINT_CACHE to another folder, and run the same command again"
-            ) from error
+    def keep(self, reel: Reel, record: bytes, bookmark: Bookmark | None, *, needed: bool) -> bool:
+        """Append a frame if it fits, once other runs' work has given way.
+
+        For what this run has `needed` to read back, the reels that it is done with give way too.
+        """
+        size = len(record) + INDEX_BYTES
+        state = sum(x.nbytes + len(name) + 80 for name, x in (bookmark or {}).items()) + 400
+        if STATES * state > self.reserve:
+            self.room, self.reserve = 0, STATES * state
+        if size > self.room and (needed or not self.full):
+            self.room = self._make_room(max(size, STRIDE * self.limit), needed)
+            self.full = size > self.room
+        if size > self.room:
+            return False
+        self.room -= size
+        with self.writing():
+            reel.append(record, bookmark)
+        return True
+
+    def _make_room(self, wanted: float, needed: bool) -> float:
+        if self.limit == math.inf:
+            return math.inf
+        sizes = reels(self.folder.parent)
+        others = [path for path in sorted(sizes, key=_unfinished) if path not in self.used]
+        own = [path for path in reversed(self.used) if path in sizes]
+        over = _free(sizes, others + own * needed, self.limit - self.reserve - wanted)
+        return wanted + min(over, 0)
+
+    def writing(self) -> AbstractContextManager[None]:
+        advice = "make room or set WARPAINT_CACHE to another folder, and run the same command again"
+        return writing(self.folder, advice=advice if self.lasting else "make room or set TMPDIR")
+
+    def _locked(self, path: Path) -> AbstractContextManager:
+        """In short waits, so that a stream that is closed meanwhile can end."""
+        lock, began = _lock(path), time.monotonic()
+        while True:
+            with suppress(Timeout):
+                return lock.acquire(timeout=0.2)
+            check_wanted()
+            if time.monotonic() - began > PATIENCE:
+                self.notify("waiting for another run, which is rendering the same frames")
+                began = math.inf
 
 
 @contextmanager
-def open_store(*, lasting: bool = True, finishes: bool = True) -> Iterator[Store]:
-    """Work counts as finished, and so as expendable, once the run that `finishes` it ends well."""
+def open_store(
+    *, lasting: bool = True, bounded: bool = True, finishes: bool = True, notify: Notify = log
+) -> Iterator[Store]:
+    """Work counts as finished, and is the first to go, once the run that `finishes` it ends well.
+
+    A store that is not `bounded` is brought back to its size only then.
+    """
+    limit = size_limit()
     if not lasting:
-        with tempfile.TemporaryDirectory(prefix="warpaint-") as scratch:
-            yield Store(Path(scratch), lasting=False)
+        for left in abandoned(SCRATCH, Path(tempfile.gettempdir())):
+            shutil.rmtree(left, ignore_errors=True)
+        with claimed_folder(SCRATCH) as scratch:
+            (folder := scratch / f"work-v{VERSION}").mkdir()
+            yield Store(folder, limit, lasting=False)
         return
-    store, limit = Store(home() / f"work-v{VERSION}", lasting=True), _limit()
+    folder = home() / f"work-v{VERSION}"
+    store = Store(folder, limit if bounded else math.inf, lasting=True, notify=notify)
     with store.writing():
-        store.folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     yield store
     if finishes:
         for path in store.used:
@@ -158,40 +131,52 @@ def open_store(*, lasting: bool = True, finishes: bool = True) -> Iterator[Store
         trim(limit)
 
 
-def reels() -> dict[Path, int]:
-    """Every stored span, of any version of the format, and its bytes; the last used first."""
+def reels(root: Path | None = None) -> dict[Path, int]:
+    """Every stored span, of any version of the format, and its bytes; the longest unused first."""
     found = []
-    for path in home().glob("work-v*/*.frames"):
+    for path in (root or home()).glob("work-v*/*.frames"):
         with suppress(FileNotFoundError):  # another run is trimming too
             size = sum(file.stat().st_size for file in _files(path) if file.exists())
             found.append((path.stat().st_mtime, path, size))
-    return {path: size for _, path, size in sorted(found, reverse=True)}
+    return {path: size for _, path, size in sorted(found)}
 
 
-def trim(most_bytes: float, days: float = DAYS) -> None:
-    """Drop the finished work that does not fit, and all that has lain unused for `days`."""
-    for path, size in reels().items():
-        with suppress(OSError):  # in use, or gone already
-            finished = not path.with_suffix(".unfinished").exists()
-            old = time.time() - path.stat().st_mtime >= days * 86400
-            if old or (finished and size > most_bytes):
-                with _lock(path, timeout=0):
-                    _remove(path)
-                    path.with_suffix(".lock").unlink()
-            elif finished:
-                most_bytes -= size
+def trim(most_bytes: float) -> None:
+    """Drop all that has lain unused for `DAYS`, and then what does not fit."""
+    for path in reels():
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > DAYS * 86400:
+                _drop(path)
+    sizes = reels()
+    _free(sizes, sorted(sizes, key=_unfinished), most_bytes)
 
 
-def _limit() -> float:
+def size_limit() -> float:
     text = os.environ.get("WARPAINT_CACHE_GB") or GIGABYTES
-    try:
-        return float(text) * 1e9
-    except ValueError as error:
-        raise WarpaintError(f"WARPAINT_CACHE_GB must be a number, not {text!r}") from error
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise WarpaintError(f"WARPAINT_CACHE_GB must be a number from 0, not {text!r}")
 
 
-def _lock(path: Path, timeout: float = -1) -> FileLock:
-    return FileLock(path.with_suffix(".lock"), timeout, thread_local=False)
+def _free(sizes: dict[Path, int], spare: Iterable[Path], most_bytes: float) -> float:
+    """Drop spare reels in turn until the rest fit. Returns the bytes that are then left over."""
+    left = most_bytes - sum(sizes.values())
+    for path in spare:
+        if left > 0:
+            break
+        with suppress(OSError):  # in use, or gone already
+            _drop(path)
+            left += sizes[path]
+    return left
+
+
+def _unfinished(path: Path) -> bool:
+    return path.with_suffix(".unfinished").exists()
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
 
 
 def _files(path: Path) -> Iterable[Path]:
@@ -201,3 +186,10 @@ def _files(path: Path) -> Iterable[Path]:
 def _remove(path: Path) -> None:
     for file in _files(path):
         file.unlink(missing_ok=True)
+
+
+def _drop(path: Path) -> None:
+    with _lock(path):
+        _remove(path)
+        with suppress(OSError):  # Windows keeps an open file
+            path.with_suffix(".lock").unlink()

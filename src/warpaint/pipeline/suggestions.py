@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpaint.errors import WarpaintError
-from warpaint.media.read import frame_at, open_clip
+from warpaint.media.read import frame_at
 from warpaint.media.spool import Spool, spool
-from warpaint.media.stills import Picture, write_image
+from warpaint.media.stills import write_image
 from warpaint.motion.fields import reduced, resize
 from warpaint.motion.tracker import Tracker
+from warpaint.notices import Notify, log
 from warpaint.pipeline.footage import Footage
 from warpaint.pipeline.options import Options, Progress
-from warpaint.pipeline.pictures import Pictures, check_frames, files_of, placed
+from warpaint.pipeline.pictures import Pictures, check_frame, listed
+from warpaint.pipeline.placing import place_paintings
 from warpaint.pipeline.timeline import Span, Stretch, plan
 from warpaint.staging import staged
 
@@ -44,6 +46,7 @@ def suggest(
     count: int = 3,
     output: str | Path | None = None,
     progress: Progress | None = None,
+    notify: Notify | None = None,
     **options: Any,
 ) -> list[Suggestion]:
     """Up to `count` frames to paint next, best first, each on top of those before it.
@@ -55,11 +58,10 @@ def suggest(
     if not isinstance(count, Integral) or count < 1:
         raise WarpaintError(f"count must be a whole number from 1, not {count!r}")
     chosen = Options(**options)
-    keys = _keys(keyframe, source, chosen)
-    footage = Footage(source, chosen, keys)
+    footage = Footage(source, chosen, notify := notify or log)
     if output is not None and Path(output).expanduser().is_file():
         raise WarpaintError(f"{output}: is a file, not a folder")
-    check_frames(keys, footage)
+    keys, files = _keys(keyframe, footage, notify)
     found: list[Suggestion] = []
     with spool() as frames:
         shape = reduced((footage.clip.height, footage.clip.width), RESOLUTION)
@@ -71,24 +73,31 @@ def suggest(
             found.append(best)
     if progress:
         progress(count, count)
+    shown = [best._replace(frame=footage.source.numbering.shown(best.frame)) for best in found]
     if output is None:
-        return found
-    folder, inputs = Path(output).expanduser(), [*footage.source.files, *files_of(keys)]
+        return shown
+    folder, inputs = Path(output).expanduser(), [*footage.source.files, *files]
     with ExitStack() as stack:
         paths = [folder / f"{footage.source.name(best.frame)}.png" for best in found]
         for best, path in zip(found, paths, strict=True):
             draft = stack.enter_context(staged(path, overwrite=chosen.overwrite, inputs=inputs))
             write_image(draft, frame_at(footage.source, best.frame))
-    return [best._replace(path=path) for best, path in zip(found, paths, strict=True)]
+    return [best._replace(path=path) for best, path in zip(shown, paths, strict=True)]
 
 
-def _keys(keyframe: Any, source: str | Path, options: Options) -> dict[int, Picture]:
+def _keys(keyframe: Any, footage: Footage, notify: Notify) -> tuple[list[int], list[Path]]:
+    """The frames that are painted or given by number, and the paintings' files."""
     entries = keyframe if isinstance(keyframe, list | tuple | range) else [keyframe]
     numbers = [e for e in entries if isinstance(e, Integral | str) and str(e).isdecimal()]
     numbers = [number for number in numbers if not Path(str(number)).exists()]
     pictures: list = [e for e in entries if e is not None and not any(e is n for n in numbers)]
-    clip = open_clip(source, options.fps)
-    return {int(n): "--keyframe" for n in numbers} | placed(pictures, clip, options.start)
+    frames = [footage.whole.numbering.index(int(n), "--keyframe", notify) for n in numbers]
+    given = [*listed(pictures, footage.whole, notify)]
+    keys = sorted({*frames, *place_paintings(given, footage, notify)})
+    footage.aim(keys)
+    footage.read()
+    check_frame(max(keys, default=0), "--keyframe", footage.source)
+    return keys, [each.picture for each in given if isinstance(each.picture, Path)]
 
 
 class Survey:

@@ -54,7 +54,9 @@ class Actions:
         self.on(page.frame.input, self.go_to, [page.easel, page.frame], view, **last)
         self.on(page.keyframes.select, self.pick, [page.easel], [*view, page.frame])
         self.on(page.remove.click, self.remove, [], view)
-        self.on(page.painting.upload, self.upload, [page.painting], view)
+        self.on(
+            page.painting.upload, self.upload, [page.painting], [*view, page.frame, page.status]
+        )
         exported = self.on(page.export.click, self.export, [page.easel], [page.exported])
         exported.success(None, page.exported, js=SAVE_FILE)
         self.work(page.describe.click, self.describe, [*view, page.status], stoppable=False)
@@ -166,8 +168,10 @@ class Actions:
 
     def upload(self, values: Values) -> Values:
         with self.working_on(values) as project:
-            project.paint(project.at, Path(values[self.page.painting]))
-            return self.shown(project)
+            notes: list[str] = []
+            project.upload(Path(values[self.page.painting]), notes.append)
+            note = _text(" ".join(f"{self.without_folders(line)}." for line in notes))
+            return self.shown(project) | {self.page.frame: project.at, self.page.status: note}
 
     def export(self, values: Values) -> Values:
         with self.working_on(values) as project:

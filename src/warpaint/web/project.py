@@ -18,10 +18,13 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.excerpt import Excerpt
 from warpaint.media.read import frame_at, open_clip
-from warpaint.media.stills import read_keyframe, write_image
-from warpaint.media.write import open_output
-from warpaint.pipeline.footage import PREVIEW_FRAMES
-from warpaint.pipeline.options import Progress
+from warpaint.media.stills import Picture, over, read_layer, write_image
+from warpaint.media.write import write_clip
+from warpaint.notices import Notify
+from warpaint.pipeline.footage import PREVIEW_FRAMES, Footage
+from warpaint.pipeline.options import Options, Progress
+from warpaint.pipeline.pictures import Given
+from warpaint.pipeline.placing import place_paintings
 from warpaint.pipeline.suggestions import Suggestion
 
 REPORT_EVERY = 0.5  # seconds
@@ -50,23 +53,31 @@ class Project:
     def ground(self, index: int) -> Image:
         """What lies under a frame's strokes."""
         frame = frame_at(self.clip, index)
-        return read_keyframe(self.paintings[index], frame) if index in self.paintings else frame
+        return over(read_layer(self.paintings[index]), frame) if index in self.paintings else frame
 
     def brush(self, index: int, strokes: PIL.Image.Image) -> None:
         if strokes == self.strokes.get(index):
             return
         self.strokes.pop(index, None)
         if strokes.getchannel("A").getbbox():
-            self.keyframes[index] = self._saved(index, read_keyframe(strokes, self.ground(index)))
+            self.keyframes[index] = self._saved(index, over(strokes, self.ground(index)))
             self.strokes[index] = strokes
         elif index in self.paintings:
             self.keyframes[index] = self.paintings[index]
         else:
             self.remove(index)
 
-    def paint(self, index: int, painting: Path) -> None:
+    def upload(self, painting: Path, notify: Notify) -> None:
+        """It goes to the frame that it fits, and by default to the one in view."""
+        footage = Footage(self.clip.path, Options(cuts="none"), notify)
+        ((self.at, placed),) = place_paintings(
+            [Given(painting)], footage, notify, [self.at]
+        ).items()
+        self.paint(self.at, placed.on(frame_at(self.clip, self.at)))
+
+    def paint(self, index: int, painting: Picture) -> None:
         """It replaces the frame's strokes too, since an exported frame holds them."""
-        path = self._saved(index, read_keyframe(painting, frame_at(self.clip, index)))
+        path = self._saved(index, over(read_layer(painting), frame_at(self.clip, index)))
         self.remove(index)
         self.keyframes[index] = self.paintings[index] = path
 
@@ -133,8 +144,7 @@ class Project:
                 progress(done, len(left.times) - 1)
                 yield np.hstack(pair)
 
-        with open_output(path := result.with_name("comparison.mp4"), both) as write:
-            write(joined())
+        write_clip(path := result.with_name("comparison.mp4"), joined(), both)
         return path
 
     def _watched(self, progress: Progress) -> Progress:

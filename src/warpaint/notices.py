@@ -1,0 +1,16 @@
+"""What a user should know of a run that goes on all the same."""
+
+import logging
+from collections.abc import Callable
+
+Notify = Callable[[str], object]
+
+
+class Caution(str):
+    """A line that says that the result may not be what the user meant."""
+
+
+def log(line: str) -> None:
+    """Python shows a logger's warnings even where logging was never set up."""
+    level = logging.WARNING if isinstance(line, Caution) else logging.INFO
+    logging.getLogger("warpaint").log(level, "%s", line)
