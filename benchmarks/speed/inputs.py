@@ -14,9 +14,9 @@ from safetensors.torch import save_file
 from benchmarks.miniature_clips import UNSEEN, Scene, write_clip
 from benchmarks.oil import oil
 from warpaint import pdiff
+from warpaint.media import write
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
-from warpaint.media.write import write_clip
 from warpaint.motion.fields import resize
 from warpaint.pdiff.demo import descend
 
@@ -53,7 +53,7 @@ class Inputs:
             like = SimpleNamespace(path=self.folder, files=[], times=times, name="{:04}".format)
             like.width, like.height = film.width, film.height
             frames = islice(cycle(self.loop), film.frames)
-            write_clip(path, (resize(frame, film[1::-1]) for frame in frames), like)
+            write.write_clip(path, (resize(frame, film[1::-1]) for frame in frames), like)
         return path
 
     def painting(self, film: Film, index: int = 0) -> Path:
