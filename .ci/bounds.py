@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from packaging.requirements import Requirement
 
-from warpaint.pipeline.demo import CLIP
+from warpaint.api import CLIP
 
 ROOT = Path(__file__).resolve().parents[1]
 SAME = 32  # dB of PSNR, above which two videos differ by little more than their compression

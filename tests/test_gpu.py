@@ -10,16 +10,16 @@ import transformers
 from diffusers import StableDiffusionPipeline
 
 import warpaint
-from benchmarks.ablation_scores import MINIATURE, Task
-from benchmarks.miniature_clips import UNSEEN, Scene, write_clip
-from benchmarks.oil import oil
-from tests.footage import error
+from benchmarks.flowvid.ablation_scores import MINIATURE, Task
+from benchmarks.flowvid.miniature_clips import UNSEEN, Scene, write_clip
+from benchmarks.restyle.oil import oil
 from tests.films import load, save
+from tests.footage import error
 from warpaint import pdiff, tome
+from warpaint.api import CLIP
 from warpaint.diffusion.settings import Settings
+from warpaint.images import resize
 from warpaint.media.read import open_clip
-from warpaint.tracking.fields import resize
-from warpaint.render.demo import CLIP
 from warpaint.training.builtin.train import train_builtin
 from warpaint.training.recipe import Recipe
 from warpaint.training.stable import train_stable

@@ -16,8 +16,8 @@ from warpaint import pdiff
 from warpaint.cli import main
 from warpaint.diffusion.loop import Settings, train
 from warpaint.models.builtin.weights import load_denoiser
-from warpaint.models.stable.options import PromptOptions
-from warpaint.models.stable.weights import Weights
+from warpaint.models.flowvid.loading.weights import Weights
+from warpaint.models.flowvid.options import PromptOptions
 
 RELEASED = Path(__file__).parent / "fixtures" / "released"
 FLOWVID = {"light": RELEASED / "flowvid", "full": RELEASED.parent / "miniature" / "video"}

@@ -24,7 +24,7 @@ from cyclopts import App, Parameter
 from benchmarks.speed.features import API, CLI, FEATURES, HD, PAGE, Feature, restyle
 from benchmarks.speed.inputs import Film, Inputs
 from benchmarks.tables import show
-from warpaint.pipeline.demo import CLIP
+from warpaint.api import CLIP
 
 NAMES = (*FEATURES, "start", "stages", "peer")
 SEVERAL = Parameter(consume_multiple=True, negative="", show_default=False)

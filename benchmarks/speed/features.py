@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from benchmarks.ablation_scores import MINIATURE
+from benchmarks.flowvid.ablation_scores import MINIATURE
 from benchmarks.speed.inputs import Film, Inputs
 
 CLI, API, PAGE = ALL = "command line", "Python", "page"

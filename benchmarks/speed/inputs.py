@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from benchmarks.miniature_clips import UNSEEN, Scene, write_clip
-from benchmarks.oil import oil
+from benchmarks.flowvid.miniature_clips import UNSEEN, Scene, write_clip
+from benchmarks.restyle.oil import oil
 from warpaint import pdiff
+from warpaint.images import resize
 from warpaint.media import write
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
-from warpaint.motion.fields import resize
 from warpaint.pdiff.demo import descend
 
 LOOP = 100  # frames of the clip, which play back and forth

@@ -19,8 +19,8 @@ from warpaint.media.read import open_clip
 from warpaint.media.stills import over, read_layer
 from warpaint.media.write import write_clip
 from warpaint.models.builtin.painter import Painter
+from warpaint.models.choice import load_model
 from warpaint.models.protocol import Keyframe
-from warpaint.pipeline.models import load_model
 
 MATRIX = 1024
 H264 = {"crf": "15", "preset": "veryfast"}  # as at the default quality
@@ -58,7 +58,7 @@ def paint(model, keyframe: Keyframe, frames: list, meter: Callable) -> tuple[lis
         with meter("denoise"):
             denoised = painter.denoise(*gathered)
         with meter("finish"):
-            results.append(painter.finish(*denoised).image)
+            results.append(painter.finish(*denoised).colour)
         small.append(cv2.cvtColor(tracked.small, cv2.COLOR_RGB2GRAY))
     return results, small
 
@@ -98,7 +98,7 @@ def shares(source: str, painting: str, output: str, device: str) -> list[list]:
 
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    clip, model = open_clip(source), load_model(warpaint.Options(device=device), 1)[0]
+    clip, model = open_clip(source), load_model({"device": device})
     frames, rate = [*clip.frames()], matrix_rate(model.device)
     keyframe = Keyframe(frames[0], over(read_layer(painting), frames[0]))
     paint(model, keyframe, frames, counted)

@@ -7,20 +7,26 @@ from warpaint.errors import WarpaintError
 
 if TYPE_CHECKING:
     from warpaint import pdiff, tome
+    from warpaint.api import demo, export_frame, restyle, restyle_frames, restyle_layers, suggest
+    from warpaint.composite.layers import Layer
     from warpaint.evaluate.score import score
-    from warpaint.pipeline.demo import demo
-    from warpaint.pipeline.export import export_frame
-    from warpaint.pipeline.options import Options
-    from warpaint.pipeline.run import restyle
-    from warpaint.pipeline.suggestions import suggest
+    from warpaint.models.protocol import Keyframe, Model
+    from warpaint.options import Options
+    from warpaint.project.saved import Project
 
 __all__ = [
+    "Keyframe",
+    "Layer",
+    "Model",
     "Options",
+    "Project",
     "WarpaintError",
     "demo",
     "export_frame",
     "pdiff",
     "restyle",
+    "restyle_frames",
+    "restyle_layers",
     "score",
     "suggest",
     "tome",
@@ -28,13 +34,15 @@ __all__ = [
 
 # Imported on first use, since torch takes seconds and `--help` needs none of it.
 _HOMES = {
-    "Options": "pipeline.options",
-    "demo": "pipeline.demo",
-    "export_frame": "pipeline.export",
-    "restyle": "pipeline.run",
+    "Keyframe": "models.protocol",
+    "Layer": "composite.layers",
+    "Model": "models.protocol",
+    "Options": "options",
+    "Project": "project.saved",
     "score": "evaluate.score",
-    "suggest": "pipeline.suggestions",
-}
+} | dict.fromkeys(
+    ["demo", "export_frame", "restyle", "restyle_frames", "restyle_layers", "suggest"], "api"
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -14,8 +14,13 @@ class Stage:
     REMEMBERS: ClassVar[tuple[str, ...]]
 
     def bookmark(self) -> dict[str, NDArray[Any]]:
-        return {f"{type(self).__name__}.{name}": getattr(self, name) for name in self.REMEMBERS}
+        return {self._prefix + name: getattr(self, name) for name in self.REMEMBERS}
 
     def resume(self, bookmark: Bookmark) -> None:
         for name in self.REMEMBERS:
-            setattr(self, name, bookmark[f"{type(self).__name__}.{name}"])
+            setattr(self, name, bookmark[self._prefix + name])
+
+    @property
+    def _prefix(self) -> str:
+        """A subclass takes up the bookmarks of the class that says what to remember."""
+        return next(f"{kind.__name__}." for kind in type(self).__mro__ if "REMEMBERS" in vars(kind))

@@ -1,11 +1,22 @@
 """Pictures as arrays, which is their form everywhere outside the networks."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Field = NDArray[np.float32]  # (height, width) or (height, width, channels)
+
+
+def resize(
+    image: NDArray[Any], shape: tuple[int, ...], kind: int = cv2.INTER_LINEAR
+) -> NDArray[Any]:
+    """To the height and width of `shape`. Any `kind` but the nearest shrinks by area."""
+    if kind != cv2.INTER_NEAREST and shape[0] * shape[1] < image.shape[0] * image.shape[1]:
+        kind = cv2.INTER_AREA
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=kind)
 
 
 def to_field(image: Image) -> Field:

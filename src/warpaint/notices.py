@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 Notify = Callable[[str], object]
+Progress = Callable[[int, int], object]  # frames done, and frames in all
 
 
 class Caution(str):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import warpaint
-from tests.pipeline.footage import pan, restyled, save, scene, tinted
+from tests.films import pan, restyled, save, scene, tinted
 from warpaint.media.masks import MaskClip, read_mask
 from warpaint.media.stills import read_layer
 

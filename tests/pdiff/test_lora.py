@@ -6,11 +6,11 @@ from diffusers import UNet2DConditionModel
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import nn
 
-from tests.models.stable.conftest import toy_pipeline
+from tests.models.flowvid.conftest import toy_pipeline
 from warpaint import pdiff
 from warpaint.errors import WarpaintError
-from warpaint.models.stable.options import PromptOptions
-from warpaint.models.stable.weights import Weights
+from warpaint.models.flowvid.loading.weights import Weights
+from warpaint.models.flowvid.options import PromptOptions
 
 
 def plain():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.edits import blur, grey
-from benchmarks.quality import flicker
+from benchmarks.restyle.edits import blur, grey
+from benchmarks.restyle.truth import flicker
 from tests.media.player import play, probe
 from tests.quality.bars import ASSETS, check
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import warpaint
-from benchmarks import edits
-from benchmarks.quality import placement, score
+from benchmarks.restyle import edits
+from benchmarks.restyle.truth import placement, score
 from tests.media.player import play
 from tests.quality.bars import ASSETS, check
 

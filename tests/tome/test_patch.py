@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from warpaint import tome
 from warpaint.errors import WarpaintError
-from warpaint.models.stable.network import VideoNet
+from warpaint.models.flowvid.network.video_net import VideoNet
 
 KINDS = ["unet", "sdxl", "gligen", "motion", "dit", "pixart", "sd3", "flux"]
 both_modes = pytest.mark.parametrize("mode", ["auto", "tokens"])

@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.ablation_scores import MINIATURE
-from benchmarks.miniature_clips import UNSEEN, Scene, write_clip
+from benchmarks.flowvid.ablation_scores import MINIATURE
+from benchmarks.flowvid.miniature_clips import UNSEEN, Scene, write_clip
 from warpaint.training.recipe import Recipe
 
 

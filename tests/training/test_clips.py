@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.miniature_clips import write_lossless
+from benchmarks.flowvid.miniature_clips import write_lossless
 from warpaint.errors import WarpaintError
 from warpaint.training.captions import find_videos
 from warpaint.training.clips import Clips

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ablation_scores import Miniature, Task
+from benchmarks.flowvid.ablation_scores import Miniature, Task
 
 TASKS = [Task(number, length=4) for number in (200, 202, 204)]
 PLAIN = {"guidance_scale": 1, "fusion": 0, "calibration": False}
@@ -26,7 +26,7 @@ def test_the_scores_know_the_truth_from_the_source():
 def test_the_prompt_steers_the_first_frame_and_the_video_follows(miniatures, trained):
     for task in TASKS[:2]:
         model = miniatures[trained].on(task)
-        video = task.propagate(model, model.paint(task.source[0]))
+        video = task.propagate(model, model.edit(task.source[0]))
         colour, _style, ground = task.obeyed(video).T
         assert colour.all() and ground.all()
 

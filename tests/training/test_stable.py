@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 import warpaint
 from warpaint.cli import main
 from warpaint.errors import WarpaintError
-from warpaint.models.stable.hints import canny_hints
-from warpaint.models.stable.network import is_new
-from warpaint.models.stable.options import PromptOptions
-from warpaint.models.stable.weights import Weights
+from warpaint.models.flowvid.loading.weights import Weights
+from warpaint.models.flowvid.network.video_net import is_new
+from warpaint.models.flowvid.options import PromptOptions
+from warpaint.models.flowvid.sampling.hints import canny_hints
 from warpaint.training.captions import find_videos
 from warpaint.training.clips import Clips
 from warpaint.training.flowvid import Objective

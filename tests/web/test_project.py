@@ -58,7 +58,7 @@ def test_an_upload_goes_to_the_frame_that_it_fits(film, tmp_path):
 def test_a_preview_surrounds_the_current_frame_beside_the_same_of_the_source(
     film, tmp_path, monkeypatch
 ):
-    for module in ("web.project", "pipeline.footage"):
+    for module in ("web.project", "project.footage"):
         monkeypatch.setattr(f"warpaint.{module}.PREVIEW_FRAMES", 2)
     project = Project(film, tmp_path)
     with pytest.raises(WarpaintError, match="paint on a frame"):

@@ -41,6 +41,7 @@ COMMANDS: list[Callable[..., None]] = [
     web.web,
     restyle.frame,
     restyle.restyle,
+    restyle.project,
     films.suggest,
     score.score,
     films.cache,

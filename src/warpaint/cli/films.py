@@ -1,13 +1,12 @@
 """`warpaint suggest` and `cache`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import warpaint
 from warpaint.cli.restyle import Flattened, Keyframes, progress_bar, say
-from warpaint.pipeline.options import TimelineOptions
+from warpaint.project.options import TimelineOptions
 
 WHOLE = TimelineOptions()
 
@@ -29,7 +28,7 @@ def suggest(
     Parameters
     ----------
     source
-        A video, or a folder of numbered images.
+        A video, a folder of numbered images, or a project.
     keyframe
         The keyframes so far, as for `restyle`, or just a frame's number. Repeat it for more.
     output
@@ -48,7 +47,7 @@ def suggest(
             progress=progress,
             notify=say,
             overwrite=overwrite,
-            **asdict(timeline),
+            **timeline.changed(),
         )
     for best in found:
         print(
@@ -69,7 +68,7 @@ def cache(*, clear: Annotated[bool, Parameter(negative="")] = False) -> None:
     clear
         Delete it, except what a run has open.
     """
-    from warpaint.pipeline import store
+    from warpaint.render import store
 
     if clear:
         store.trim(0)

@@ -1,33 +1,46 @@
-"""`warpaint restyle`, `frame` and `demo`."""
+"""`warpaint restyle`, `project`, `frame` and `demo`."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Annotated
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Self
 
 from cyclopts import Parameter
 
 import warpaint
 from warpaint.notices import Caution
-from warpaint.pipeline.options import DemoOptions, LookOptions, Options
+from warpaint.options import DemoOptions, LookOptions, Options
 
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 Flattened = Parameter(name="*", negative_iterable="")
 Keyframes = Annotated[list[str] | None, Parameter(alias="-k", negative="")]
+Masks = Annotated[list[str] | None, Parameter(negative="")]
 PLAIN = LookOptions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed(Options):
+    """Keeps what was typed, since only that overrides a project. The API checks it all."""
+
+    def __new__(cls, **typed: Any) -> Self:
+        vars(self := super().__new__(cls))["typed"] = typed
+        return self
+
+    def __post_init__(self) -> None:
+        pass
 
 
 def restyle(
     source: str,
     /,
     *,
-    output: Output,
+    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     keyframe: Keyframes = None,
-    mask: Annotated[list[str] | None, Parameter(negative="")] = None,
+    mask: Masks = None,
     alpha_matte: str | None = None,
     confidence_matte: str | None = None,
-    options: Annotated[Options, Flattened] = Options(),
+    options: Annotated[Typed, Flattened] = Typed(),
 ) -> None:
     """Give a whole video the look of painted frames, or of a prompt.
 
@@ -36,9 +49,10 @@ def restyle(
     Parameters
     ----------
     source
-        A video, or a folder of numbered images.
+        A video, a folder of numbered images, or a project.
     output
-        An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /.
+        An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /. For a project, by
+        default result.mp4 in its folder.
     keyframe
         A painted frame, which finds its place by its name and its content; one for a given frame,
         as in 120=b.png; or a folder of them. Repeat it for more. Transparent parts are left as
@@ -51,7 +65,7 @@ def restyle(
     confidence_matte
         Also write where the paint was tracked (white) or guessed (black).
     """
-    from warpaint.pipeline.launch import launched
+    from warpaint.render.launch import launched
 
     with progress_bar() as progress:
         path = warpaint.restyle(
@@ -64,10 +78,40 @@ def restyle(
             progress=progress,
             notify=say,
             distributed=True,
-            **asdict(options),
+            **vars(options)["typed"],
         )
     if not launched().rank:
         print(path)
+
+
+def project(
+    source: str,
+    /,
+    *,
+    output: Output,
+    keyframe: Keyframes = None,
+    mask: Masks = None,
+    options: Annotated[Typed, Flattened] = Typed(),
+) -> None:
+    """Save keyframes, masks and options as a project, which `restyle` then renders.
+
+    Example: `warpaint project clip.mp4 --keyframe painted.png -o my-project/`
+
+    Parameters
+    ----------
+    source
+        A video, a folder of numbered images, or a project to add to.
+    output
+        The project's folder.
+    keyframe
+        As for `restyle`.
+    mask
+        As for `restyle`.
+    """
+    from warpaint.api import gathered
+
+    made, _ = gathered(source, keyframe, mask, vars(options)["typed"])
+    print(made.save(output, overwrite=options.overwrite, notify=say))
 
 
 def frame(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from warpaint.models.stable.options import BASE, Control
+from warpaint.models.flowvid.options import BASE, Control
 
 
 def web(

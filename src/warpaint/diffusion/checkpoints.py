@@ -13,6 +13,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from warpaint.diffusion.settings import Settings
 from warpaint.errors import WarpaintError
@@ -44,6 +45,7 @@ class State:
         self.choices = json.dumps({**asdict(settings), **about})
         self.named = {name: p for name, p in module.named_parameters() if p.requires_grad}
         self.weights: list[Tensor] = list(self.named.values())
+        # Not an AveragedModel, which would copy Stable Diffusion's 3.4 GB of frozen weights too.
         self.average = [p.detach().clone() for p in self.weights] if settings.ema else []
         self.optimiser = torch.optim.AdamW(
             self.weights, betas=settings.betas, weight_decay=settings.weight_decay, fused=True
@@ -72,7 +74,7 @@ class State:
             if self.average:
                 # A young average forgets faster, or it would remember the initial weights.
                 decay = min(self.settings.ema, (1 + self.step) / (10 + self.step))
-                torch._foreach_lerp_(self.average, self.weights, 1 - decay)
+                get_ema_multi_avg_fn(decay)(self.average, self.weights, self.step)
         # Running statistics change in the forward pass, so a bad step must be taken back.
         for buffer, sound in zip(self.buffers.values(), self.sound, strict=True):
             sound.copy_(buffer) if finite else buffer.copy_(sound)

@@ -109,6 +109,8 @@ def train(
         module.train()
         while state.step < settings.steps:
             sums: dict[str, Any] = defaultdict(float)
+            # Not accelerate's `accumulate`, since p-diff's short fits run without an accelerator:
+            # importing one takes 0.4 s, and its state is global.
             for turn in range(turns):
                 seed, batch = next(batches)
                 _seed_generators(seed, device)

@@ -23,7 +23,7 @@ class Features:
     def __init__(self, model: str, device: torch.device) -> None:
         from transformers import AutoImageProcessor, AutoModel
 
-        from warpaint.models.stable.sources import Source, blaming
+        from warpaint.models.flowvid.loading.sources import Source, blaming
 
         source = Source.find(model)
         source.config("preprocessor_config.json")
@@ -45,7 +45,7 @@ class Clip:
     def __init__(self, model: str, device: torch.device) -> None:
         from transformers import CLIPModel, CLIPProcessor
 
-        from warpaint.models.stable.sources import Source, blaming
+        from warpaint.models.flowvid.loading.sources import Source, blaming
 
         source = Source.find(model)
         if source.config("config.json").get("model_type") != "clip":
@@ -92,7 +92,7 @@ def load_judges(features: str | None, clip: str | None, device: torch.device) ->
         model = default if name == "auto" else str(name)
         try:
             with needs_extra("score"):
-                from warpaint.models.stable.sources import quietly
+                from warpaint.models.flowvid.loading.sources import quietly
 
                 with quietly():
                     judge = make(model, device)

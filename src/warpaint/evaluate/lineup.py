@@ -6,12 +6,11 @@ from typing import Literal
 
 from warpaint.errors import WarpaintError
 from warpaint.evaluate.manifest import SOURCE, Case
-from warpaint.images import Image
+from warpaint.images import Image, resize
 from warpaint.media.clip import SHORTEST_SIDE, Clip
 from warpaint.media.read import open_clip
 from warpaint.media.stills import SHAPE_TOLERANCE
-from warpaint.motion.fields import resize
-from warpaint.motion.shots import find_cuts
+from warpaint.tracking.shots import find_cuts
 
 Fit = Literal["stretch", "crop"]
 

@@ -14,8 +14,7 @@ from warpaint.evaluate.judges import Judges, cosine
 from warpaint.evaluate.lineup import Lineup
 from warpaint.evaluate.manifest import SOURCE
 from warpaint.evaluate.temporal import Motion, colour_step, sharpness, unit, warp_error
-from warpaint.images import Image
-from warpaint.motion.fields import resize
+from warpaint.images import Image, resize
 from warpaint.streams import ahead
 
 THUMBNAIL = 320  # pixels on the longer side

@@ -18,7 +18,7 @@ from warpaint.devices import fast_dtype
 from warpaint.errors import WarpaintError
 from warpaint.evaluate.memory import PeakMemory
 from warpaint.images import Image
-from warpaint.models.stable.sources import Source, blaming
+from warpaint.models.flowvid.loading.sources import Source, blaming
 from warpaint.staging import staged
 from warpaint.tome.options import Mode
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpaint.images import Field, Image
-from warpaint.motion.fields import grey
-from warpaint.motion.flow import Mask, dis_flow, occluded, pixel_grid, sample
+from warpaint.tracking.fields import grey
+from warpaint.tracking.flow import Mask, dis_flow, occluded, pixel_grid, sample
 
 
 class Motion(NamedTuple):

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 
-import cv2
-
-from warpaint.images import Image
+from warpaint.images import Image, resize
 from warpaint.media.clip import SHORTEST_SIDE, Clip
 
 
@@ -44,4 +42,4 @@ class Excerpt:
         """A picture of the whole clip's size, at this one's."""
         if image.shape[:2] == (self.height, self.width):
             return image
-        return cv2.resize(image, (self.width, self.height), interpolation=cv2.INTER_AREA)
+        return resize(image, (self.height, self.width))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -25,14 +24,14 @@ def is_empty(mask: Image, *, invert: bool = False) -> bool:
 
 
 class MaskClip:
-    """A video or folder with a mask for each frame."""
+    """A clip with a mask for each frame."""
 
-    def __init__(self, path: Path) -> None:
-        self.clip = open_clip(path)
+    def __init__(self, source: object) -> None:
+        self.clip = open_clip(source)
 
     def masks(self, start: int, stop: int) -> Iterator[Image]:
         for layer in self.clip.layers(start, stop):
-            yield _mask(layer, cut_out=self._cut_out, still=self.clip.path.is_dir())
+            yield _mask(layer, cut_out=self._cut_out, still=not self.clip.path.is_file())
 
     @cached_property
     def _cut_out(self) -> bool:

@@ -1,5 +1,6 @@
 """Open whatever a user calls a clip."""
 
+import os
 from fractions import Fraction
 from pathlib import Path
 
@@ -7,13 +8,15 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import Clip, Source, check_exists
 from warpaint.media.folder import Folder
+from warpaint.media.memory import Frames
 from warpaint.media.video import Video
 
 
-def open_clip(path: str | Path, fps: float = 24) -> Source:
-    """A video file, or a folder of numbered images that plays at `fps`."""
-    path = Path(path).expanduser()
-    check_exists(path)
+def open_clip(source: object, fps: float = 24) -> Source:
+    """A video file; or a folder of numbered images, or frames in memory, which play at `fps`."""
+    if not isinstance(source, str | os.PathLike):
+        return Frames(source, _exact_rate(fps))
+    check_exists(path := Path(source).expanduser())
     return Folder(path, _exact_rate(fps)) if path.is_dir() else Video(path)
 
 

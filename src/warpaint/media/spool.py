@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -18,6 +19,7 @@ class Spool:
     def __init__(self, file: IO[bytes], folder: Path) -> None:
         self.file, self.folder, self.count = file, folder, 0
         self.shape: tuple[int, ...] = ()
+        self.reading = Lock()
 
     def append(self, image: Image) -> None:
         with writing(self.folder, advice="make room, and run the same command again"):
@@ -32,8 +34,9 @@ class Spool:
 
     def __getitem__(self, index: int) -> Image:
         image = np.empty(self.shape, np.uint8)
-        self.file.seek(range(self.count)[index] * image.size)
-        self.file.readinto(image.data)  # type: ignore[attr-defined]
+        with self.reading:
+            self.file.seek(range(self.count)[index] * image.size)
+            self.file.readinto(image.data)  # type: ignore[attr-defined]
         return image
 
     def __iter__(self) -> Iterator[Image]:

@@ -1,10 +1,15 @@
-"""All that the pipeline knows of a model."""
+"""All that the renderer knows of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import NamedTuple
+from uuid import uuid4
 
 from warpaint.bookmarks import Bookmark
-from warpaint.images import Field, Image
+from warpaint.composite.layers import Layer, over
+from warpaint.composite.mattes import changed
+from warpaint.images import Image
 
 
 class Keyframe(NamedTuple):
@@ -14,20 +19,39 @@ class Keyframe(NamedTuple):
     painted: Image
 
 
-class Rendered(NamedTuple):
-    image: Image  # at the source's size
-    confidence: Field  # 1 where paint was tracked from the keyframe, 0 where guessed; any size
-    bookmark: Bookmark | None = None  # where the model can go on after this frame
+class Model(ABC):
+    """A new model needs only `propagate`."""
 
+    prompted = False  # it has a look of its own, and so needs no keyframe
+    looks_ahead = False  # a frame's result depends on where its span ends
 
-class Model(Protocol):
+    @abstractmethod
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
-    ) -> Iterator[Rendered]:
-        """Restyle the frames that lead away from a keyframe, in either direction of time.
+    ) -> Iterator[Layer]:
+        """Paint the frames that lead away from a keyframe, in either direction of time.
 
-        The keyframe itself is not among them. Yields one result for each, in order, and holds
-        only a bounded number. The same arguments give the same results on every call. Given a
-        result's bookmark and the frames after it, it gives the results that would have followed.
+        The keyframe itself is not among them. Yields one layer for each, in order, and holds
+        only a bounded number. The same arguments give the same layers on every call. Given a
+        layer's bookmark and the frames after it, it gives the layers that would have followed.
         """
-        ...
+
+    def layer(self, keyframe: Keyframe) -> Layer:
+        """The keyframe's own frame."""
+        opacity = changed(keyframe.painted, keyframe.source)
+        return Layer(keyframe.painted, opacity=None if opacity.all() else opacity)
+
+    def edit(self, frame: Image, like: Keyframe | None) -> Image:
+        """A keyframe for a shot that has none: `like` another shot's, unless it is `prompted`."""
+        assert like
+        (layer,) = self.propagate(like, [frame])
+        return over(layer, frame)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs whenever its layers might. By default no other run takes up its stored work."""
+        return uuid4().hex
+
+    @cached_property
+    def edit_fingerprint(self) -> str:
+        return self.fingerprint

@@ -11,12 +11,11 @@ import numpy as np
 from torch.utils.data import get_worker_info
 
 from warpaint.errors import WarpaintError
-from warpaint.images import Field, Image
+from warpaint.images import Field, Image, resize
 from warpaint.media.clip import Clip
 from warpaint.media.read import open_clip
-from warpaint.models.stable.conditions import measure_motion, warp_first
-from warpaint.models.stable.scaling import resize
-from warpaint.motion.flow import dis_flow
+from warpaint.models.flowvid.sampling.conditions import measure_motion, warp_first
+from warpaint.tracking.flow import dis_flow
 from warpaint.training.captions import Video
 from warpaint.training.recipe import Recipe
 
@@ -102,4 +101,4 @@ class Clips:
         top, left = (clip.height - side) // 2, (clip.width - side) // 2
         frames = islice(clip.frames(chosen.start, chosen.stop), 0, None, chosen.step)
         crops = (frame[top : top + side, left : left + side] for frame in frames)
-        return np.stack([resize(crop, (self.size, self.size)) for crop in crops])
+        return np.stack([resize(crop, (self.size, self.size), cv2.INTER_CUBIC) for crop in crops])

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from warpaint.diffusion.schedules import add_noise, target
 from warpaint.images import Image
-from warpaint.models.stable.conditions import flow_conditions, keep_only
-from warpaint.models.stable.denoise import Context, Steps, redraw
-from warpaint.models.stable.hints import Hints
-from warpaint.models.stable.options import Condition
-from warpaint.models.stable.parts import Parts
+from warpaint.models.flowvid.network.parts import Parts
+from warpaint.models.flowvid.options import Condition
+from warpaint.models.flowvid.sampling.conditions import flow_conditions, keep_only
+from warpaint.models.flowvid.sampling.denoise import Context, Steps, redraw
+from warpaint.models.flowvid.sampling.hints import Hints
 from warpaint.tensors import to_images, to_tensor
 from warpaint.training.clips import Example
 from warpaint.training.recipe import Recipe

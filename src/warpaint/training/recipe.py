@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from warpaint.diffusion.settings import Settings
 from warpaint.errors import WarpaintError
-from warpaint.models.stable.options import BASE, DEPTH_MODEL, Control, PromptOptions
+from warpaint.models.flowvid.options import BASE, DEPTH_MODEL, Control, PromptOptions
 
 FULL_RATE, LIGHT_RATE = 1e-5, 1e-4
 GPU_WORKERS = 8

@@ -15,7 +15,7 @@ from warpaint.diffusion import checkpoints
 from warpaint.diffusion.loop import History, Settings, launched, train
 from warpaint.errors import WarpaintError, needs_extra
 from warpaint.images import Image
-from warpaint.models.stable.memory import fitting_in_memory
+from warpaint.models.flowvid.memory import fitting_in_memory
 from warpaint.staging import staged
 from warpaint.training.captions import find_videos
 from warpaint.training.recipe import GPU_WORKERS, Recipe
@@ -23,10 +23,10 @@ from warpaint.training.recipe import GPU_WORKERS, Recipe
 with needs_extra("train"):
     import peft  # noqa: F401  (the light mode would ask for it only after the download)
 
-    from warpaint.models.stable import checkpoint
-    from warpaint.models.stable.hints import DepthHints, canny_hints
-    from warpaint.models.stable.parts import Parts, ddim_table
-    from warpaint.models.stable.weights import Weights
+    from warpaint.models.flowvid.loading import checkpoint
+    from warpaint.models.flowvid.loading.weights import Weights
+    from warpaint.models.flowvid.network.parts import Parts, ddim_table
+    from warpaint.models.flowvid.sampling.hints import DepthHints, canny_hints
     from warpaint.training.clips import Clips
     from warpaint.training.flowvid import Objective
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import gradio as gr
 
+from warpaint.api import CLIP, KEYFRAME
 from warpaint.errors import WarpaintError
 from warpaint.media.excerpt import Excerpt
-from warpaint.models.stable.options import PromptOptions
-from warpaint.pipeline.demo import CLIP, KEYFRAME
+from warpaint.models.flowvid.options import PromptOptions
 from warpaint.web.easel import SHOWN, from_easel, to_easel
 from warpaint.web.page import Page
 from warpaint.web.project import Cancelled, Project

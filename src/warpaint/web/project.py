@@ -20,12 +20,12 @@ from warpaint.media.excerpt import Excerpt
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import Picture, over, read_layer, write_image
 from warpaint.media.write import write_clip
-from warpaint.notices import Notify
-from warpaint.pipeline.footage import PREVIEW_FRAMES, Footage
-from warpaint.pipeline.options import Options, Progress
-from warpaint.pipeline.pictures import Given
-from warpaint.pipeline.placing import place_paintings
-from warpaint.pipeline.suggestions import Suggestion
+from warpaint.notices import Notify, Progress
+from warpaint.project.footage import PREVIEW_FRAMES, Footage
+from warpaint.project.options import ProjectOptions
+from warpaint.project.pictures import Given
+from warpaint.project.placing import place_paintings
+from warpaint.render.suggestions import Suggestion
 
 REPORT_EVERY = 0.5  # seconds
 COMPARED = 960  # pixels on the longer side of each half of a comparison
@@ -69,7 +69,7 @@ class Project:
 
     def upload(self, painting: Path, notify: Notify) -> None:
         """It goes to the frame that it fits, and by default to the one in view."""
-        footage = Footage(self.clip.path, Options(cuts="none"), notify)
+        footage = Footage(self.clip.path, ProjectOptions(cuts="none"), notify)
         ((self.at, placed),) = place_paintings(
             [Given(painting)], footage, notify, [self.at]
         ).items()

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from warpaint.devices import pick_device
 from warpaint.errors import WarpaintError, check_count, needs_extra
-from warpaint.pipeline.options import LookOptions
+from warpaint.options import LookOptions
 
 with needs_extra("web"):
     import gradio as gr
@@ -44,7 +43,7 @@ def serve(
         home = Path(stack.enter_context(scratch)).resolve()
         # Gradio serves all that is in its folder, which by default every Gradio program shares.
         private = {"GRADIO_TEMP_DIR": str(home), "GRADIO_ANALYTICS_ENABLED": "False"}
-        stack.enter_context(patch.dict(os.environ, private | {"GRADIO_ALLOWED_PATHS": ""}))
+        stack.enter_context(_environment(private | {"GRADIO_ALLOWED_PATHS": ""}))
         with gr.Blocks(title="warpaint", analytics_enabled=False) as blocks:
             actions = Actions(Page(max_upload), home, options)
             blocks.unload(actions.leave)
@@ -81,6 +80,18 @@ def serve(
         stack.callback(blocks.close, verbose=False)
         stack.callback(actions.stop)
         yield str(blocks.local_url)
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values.keys() & os.environ.keys()}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _check(host: str, port: int | None, password: str | None, max_upload: int) -> None:

@@ -11,9 +11,11 @@ import pytest
 import torch
 
 from tests.footage import HEIGHT, WIDTH, crossing, error, pan, strokes, texture
+from warpaint.composite.layers import over
 from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.builtin.weights import load_denoiser
 from warpaint.models.protocol import Keyframe
+from warpaint.tracking.trackers import Trackers
 
 MODEL = BuiltinModel.load(torch.device("cpu"))
 WORLD = texture(0, HEIGHT, 160, contrast=0.7)
@@ -22,7 +24,7 @@ STILL_IN_VIEW = np.s_[:, :90]
 
 
 def restyle(source, painted, model=MODEL):
-    return [result.image for result in model.propagate(Keyframe(source[0], painted), source[1:])]
+    return [*map(over, model.propagate(Keyframe(source[0], painted), source[1:]), source[1:])]
 
 
 def lettered(picture, scale=1):
@@ -150,7 +152,7 @@ def test_stick_chooses_whether_paint_follows_the_light(stick, brightness):
 def test_large_frames_keep_detail_finer_than_the_working_size():
     world = texture(8, 4 * HEIGHT, 4 * WIDTH + 40, contrast=0.6)
     source, truth = (pan(w, 5, (6, 0), (4 * HEIGHT, 4 * WIDTH)) for w in (world, strokes(world)))
-    last = restyle(source, truth[0], replace(MODEL, resolution=128))[-1]
+    last = restyle(source, truth[0], replace(MODEL, trackers=Trackers(128)))[-1]
     assert error(last[:, :400], truth[-1][:, :400]) < 0.3 * error(source, truth)
     assert contrast(last[:, :400]) == pytest.approx(contrast(truth[-1][:, :400]), rel=0.08)
 
@@ -160,7 +162,7 @@ def test_a_local_edit_of_a_large_frame_leaves_the_rest_exactly():
     source, truth = (
         pan(w, 4, (6, 0), (4 * HEIGHT, 4 * WIDTH)) for w in (world, lettered(world, 4))
     )
-    last = restyle(source, truth[0], replace(MODEL, resolution=128))[-1]
+    last = restyle(source, truth[0], replace(MODEL, trackers=Trackers(128)))[-1]
     assert np.array_equal(last[:, :120], source[-1][:, :120])
     assert error(last, truth[-1]) < 0.1 * error(source, truth)
 
@@ -181,7 +183,7 @@ def test_a_bookmark_goes_on_with_the_same_frames(painted):
     model, key = replace(MODEL, steps=2), Keyframe(SOURCE[0], painted)
     whole = [*model.propagate(key, SOURCE[1:8])]
     rest = model.propagate(key, SOURCE[3:8], whole[1].bookmark)
-    assert np.array_equal([r.image for r in rest], [r.image for r in whole[2:]])
+    assert np.array_equal([r.colour for r in rest], [r.colour for r in whole[2:]])
 
 
 def test_stages_that_take_turns_give_the_same_frames(monkeypatch):

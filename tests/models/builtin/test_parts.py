@@ -2,20 +2,18 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from tests.footage import strokes, texture
 from warpaint.errors import WarpaintError
-from warpaint.images import to_field
+from warpaint.images import resize, to_field
 from warpaint.models.builtin import analogy
 from warpaint.models.builtin.analogy import Fit
 from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
 from warpaint.models.builtin.detail import Enlarger
 from warpaint.models.builtin.extent import touched
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
-from warpaint.motion.fields import resize
-from warpaint.motion.flow import warp
+from warpaint.tracking.flow import warp
 from warpaint.training.builtin.objective import pull
 
 CPU = torch.device("cpu")
@@ -102,16 +100,6 @@ def test_weights_survive_a_round_trip(tmp_path):
     save_denoiser(load_denoiser(), tmp_path / "copy")
     torch.testing.assert_close(
         load_denoiser(tmp_path / "copy").state_dict(), load_denoiser().state_dict()
-    )
-
-
-def test_weights_of_the_first_format_still_load(tmp_path):
-    with safe_open(SHIPPED, "pt") as file:
-        header, tensors = file.metadata() | {"version": "1"}, load_file(SHIPPED)
-    tensors["down1.0.weight"] = tensors["down1.0.weight"].float().repeat(1, 1, 2, 2) / 4
-    save_file(tensors, tmp_path / "first", header)
-    torch.testing.assert_close(
-        load_denoiser(tmp_path / "first").state_dict(), load_denoiser().state_dict()
     )
 
 

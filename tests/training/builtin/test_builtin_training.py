@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save
 
 from tests.footage import error
-from warpaint.diffusion.checkpoints import FILE, read_checkpoint
 from warpaint.diffusion.settings import Settings
 from warpaint.errors import WarpaintError
 from warpaint.models.builtin.denoiser import Config, Denoiser
 from warpaint.models.builtin.weights import load_denoiser, save_denoiser
-from warpaint.motion.flow import sample
+from warpaint.tracking.flow import sample
 from warpaint.training.builtin.edits import random_edit
 from warpaint.training.builtin.examples import Examples
 from warpaint.training.builtin.objective import loss
@@ -51,15 +49,10 @@ def test_training_learns_and_is_still_behind_the_shipped_weights(tmp_path):
     assert shipped < new
 
 
-def test_a_run_of_the_first_format_goes_on_at_its_own_width(tmp_path):
+def test_a_run_goes_on_at_its_own_width(tmp_path):
     start, run = tmp_path / "start", tmp_path / "run"
     save_denoiser(Denoiser(Config((8, 8, 16))), start)
     train_builtin(run, Settings(steps=1, learning_rate=1e-9), scenes=1, start=start, device="cpu")
-    notes, tensors = read_checkpoint(file := run / "checkpoints" / FILE)
-    for name, x in tensors.items():
-        if name.endswith("down1.0.weight") and x.ndim:
-            tensors[name] = x.repeat(1, 1, 2, 2) / 4
-    file.write_bytes(save(tensors, notes))
     history = train_builtin(run, Settings(steps=2, learning_rate=1e-9), scenes=1, device="cpu")
     assert len(history["loss"]) == 2
     torch.testing.assert_close(

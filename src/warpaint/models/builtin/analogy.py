@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from warpaint.images import Field, Image, planar, to_field
-from warpaint.motion.fields import grey, grow, mean, shrink, soften
-from warpaint.motion.flow import magnitude
+from warpaint.tracking.fields import grey, grow, mean, shrink, soften
+from warpaint.tracking.flow import magnitude
 
 FIT_STEPS = 400
 FIT_PIXELS = 160_000
@@ -149,7 +149,7 @@ def _fit_hidden_layers(
             loss = F.smooth_l1_loss(
                 F.linear(hidden, *layers[-1]), y[start : start + BATCH], beta=0.2
             )
-        # An optimiser object would import the compiler, which takes longer than this whole fit.
+        # An optimiser object would import the compiler, which takes 4.7 s to this fit's 0.5.
         with torch.no_grad():
             adam(
                 weights,

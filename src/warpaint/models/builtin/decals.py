@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.motion.fields import grow, mean, scaled, shrink, size
-from warpaint.motion.flow import Mask, pixel_grid, sample
-from warpaint.motion.tracker import Track
+from warpaint.tracking.fields import grow, mean, scaled, shrink, size
+from warpaint.tracking.flow import Mask, pixel_grid, sample
+from warpaint.tracking.track import Track
 
 SMALL = 0.1  # of the picture
 STRONG = 0.1  # a change that is plainly paint, on a scale of -1 to 1

@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from warpaint.images import Field, Image, to_field
+from warpaint.composite.enlarge import enlarged_flow, with_detail
+from warpaint.images import Field, Image, resize, to_field
 from warpaint.models.builtin.analogy import Analogy, Fit
 from warpaint.models.builtin.evidence import STROKE
-from warpaint.motion.fields import mean, resize, soften, stretch
-from warpaint.motion.flow import warp
+from warpaint.tracking.fields import mean, soften, stretch
+from warpaint.tracking.flow import warp
 
 WORTHWHILE = 0.8  # a full-size analogy is slow, so it must leave less than this share of the error
 TILE, TILES = 96, 4  # it is first tried on a mosaic of squares: their side, and how many each way
@@ -40,11 +41,9 @@ class Enlarger:
     ) -> Field:
         """The change at full size. All but `frame` are small; `share` weighs the strokes."""
         guess = self._guess(frame, small, warp(self.gain, to_key), analogy)
-        scale = frame.shape[1] / self.small[1], frame.shape[0] / self.small[0]
-        flow = resize(cv2.multiply(to_key, scale), frame.shape)
         # Enlarged, a seam between two patches sweeps across the keyframe and would draw streaks.
         share = share * (stretch(to_key) < 1)
-        strokes = warp(self.strokes, flow, cv2.INTER_CUBIC)
+        strokes = warp(self.strokes, enlarged_flow(to_key, frame.shape), cv2.INTER_CUBIC)
         cv2.accumulateProduct(strokes, resize(cv2.merge([share] * 3), frame.shape), guess)
         guess += resize(change - resize(guess, self.small), frame.shape, cv2.INTER_CUBIC)
         return guess
@@ -52,9 +51,7 @@ class Enlarger:
     def _guess(self, frame: Image, small: Image, gain: Field, small_analogy: Field) -> Field:
         if self.analogy:
             return self.analogy(frame)
-        offset = small_analogy - gain * to_field(small)
-        guess = resize(offset, frame.shape, cv2.INTER_CUBIC)
-        return cv2.accumulateProduct(resize(gain, frame.shape), to_field(frame), guess)
+        return with_detail(small_analogy, to_field(small), to_field(frame), gain)
 
     def _detail(self, image: Field) -> Field:
         return image - resize(resize(image, self.small), image.shape, cv2.INTER_CUBIC)

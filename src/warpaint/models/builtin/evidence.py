@@ -12,10 +12,10 @@ import numpy as np
 from warpaint.bookmarks import Stage
 from warpaint.images import Field, Image, planar, to_field
 from warpaint.models.builtin.analogy import Analogy, Fit
+from warpaint.models.builtin.borrower import Borrower
 from warpaint.models.builtin.decals import Decals, one_off_marks, solid_islands
 from warpaint.models.builtin.extent import Extent, touched
-from warpaint.motion.borrower import Borrower
-from warpaint.motion.fields import (
+from warpaint.tracking.fields import (
     difference,
     grey,
     grow,
@@ -26,8 +26,8 @@ from warpaint.motion.fields import (
     soften,
     stretch,
 )
-from warpaint.motion.flow import magnitude, pixel_grid, sample
-from warpaint.motion.tracker import Track
+from warpaint.tracking.flow import magnitude, pixel_grid, sample
+from warpaint.tracking.track import Track
 
 STROKE = 9  # the window that parts the residual's fine texture from its broad colour
 

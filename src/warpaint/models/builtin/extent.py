@@ -5,9 +5,9 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field
-from warpaint.motion.fields import grow, mean, paste, shrink, size
-from warpaint.motion.flow import Mask, warp
-from warpaint.motion.tracker import Track
+from warpaint.tracking.fields import grow, mean, paste, shrink, size
+from warpaint.tracking.flow import Mask
+from warpaint.tracking.track import Track
 
 NOISE = 3.5 / 127.5  # saving as JPEG changes a neighbourhood by about this much
 EXACT = 1e-4
@@ -54,10 +54,10 @@ class Extent(Stage):
 
     def __call__(self, track: Track, likeness: Field) -> Field:
         """The edit's opacity. `likeness` is near 1 on what looks like the touched pixels."""
-        before = warp(self.previous, track.to_previous) > 0.5
+        alpha = track.carried(self.in_key, self.previous)
+        before = alpha > 0.5
         beside = self.most_of_it | grow(before.view(np.uint8), 9).view(bool)
         guess = (beside & (likeness > 0.5)) | (before & ~track.revealed & (likeness > 0.25))
-        alpha = guess.astype(np.float32)
-        paste(alpha, warp(self.in_key, track.to_key), track.tracked)
+        paste(alpha, guess.astype(np.float32), ~track.tracked)
         self.previous = alpha
         return alpha

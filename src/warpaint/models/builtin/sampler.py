@@ -19,8 +19,8 @@ from warpaint.models.builtin.denoiser import (
     Memory,
 )
 from warpaint.models.builtin.evidence import Evidence
-from warpaint.motion.fields import mean, paste
-from warpaint.motion.flow import warp
+from warpaint.tracking.fields import mean, paste
+from warpaint.tracking.flow import warp
 
 
 class Sampler(Stage):

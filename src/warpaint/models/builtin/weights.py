@@ -29,14 +29,14 @@ def load_denoiser(path: Path = SHIPPED) -> Denoiser:
         raise WarpaintError(f"{path}: is missing, or not a safetensors file") from error
     if header.get("format") != FORMAT:
         raise WarpaintError(f"{path}: holds no weights of the built-in model")
-    if header.get("version") not in ("1", VERSION):
-        raise WarpaintError(f"{path}: has format version {header.get('version')}; upgrade warpaint")
+    if header.get("version") != VERSION:
+        raise WarpaintError(
+            f"{path}: has format version {header.get('version')}, and this warpaint reads {VERSION}"
+        )
     try:
         with torch.device("meta"):  # so that a damaged config cannot ask for all of the memory
             denoiser = Denoiser(Config(tuple(json.loads(header["config"])["widths"])))
         tensors = {name: x.float() for name, x in load_file(path).items()}
-        if header["version"] == "1":  # its first layer took each pixel's cues, not each block's
-            tensors["down1.0.weight"] = tensors["down1.0.weight"].sum((2, 3), keepdim=True)
         denoiser.load_state_dict(tensors, assign=True)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise WarpaintError(f"{path}: is damaged: its weights do not fit its config") from error

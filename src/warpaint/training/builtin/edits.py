@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from warpaint.images import Field, Image, to_field
-from warpaint.motion.fields import grey
+from warpaint.tracking.fields import grey
 from warpaint.training.builtin.scenes import LAYERS, Scene
 from warpaint.training.builtin.stills import paint_texture
 

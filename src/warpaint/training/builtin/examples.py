@@ -12,10 +12,11 @@ import torch
 from warpaint.images import Field, to_field
 from warpaint.models.builtin.analogy import Fit
 from warpaint.models.builtin.evidence import Witness
-from warpaint.motion.fields import difference
-from warpaint.motion.flow import warp
-from warpaint.motion.tracker import Tracker, standing_still
 from warpaint.staging import staged
+from warpaint.tracking.fields import difference
+from warpaint.tracking.flow import warp
+from warpaint.tracking.track import standing_still
+from warpaint.tracking.trackers import Trackers
 from warpaint.training.builtin.edits import random_edit
 from warpaint.training.builtin.scenes import SIZE, scene
 
@@ -38,7 +39,7 @@ def example(seed: int) -> Field:
     rng = np.random.default_rng(seed)
     source, edit = random_edit(rng, scene(rng, int(rng.integers(RUN + 2, 15))))
     witness = Witness(source[0], edit[0], Fit(FIT_STEPS, seed, torch.device("cpu")))
-    tracker, rows = Tracker(source[0], witness.marks), []
+    tracker, rows = Trackers().dense(source[0], witness.marks), []
     for index, frame in enumerate(source):
         track = tracker(frame) if index else standing_still(frame)
         if 0 < index < len(source) - RUN - 1:

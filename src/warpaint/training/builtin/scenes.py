@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from warpaint.images import Field, Image
-from warpaint.motion.flow import pixel_grid
+from warpaint.tracking.flow import pixel_grid
 from warpaint.training.builtin.stills import SIDE, smooth_noise, still
 
 SIZE = SIDE // 2

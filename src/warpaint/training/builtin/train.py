@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
 
 from warpaint.diffusion.checkpoints import FILE, read_checkpoint
 from warpaint.diffusion.loop import History, Settings, launched, train
@@ -54,16 +53,9 @@ def train_builtin(
 
 
 def _resumed_config(checkpoint: Path) -> Config:
-    """The widths that a run began with. One of weights format 1 is converted in place."""
-    notes, tensors = read_checkpoint(checkpoint)
+    """The widths that a run began with."""
+    tensors = read_checkpoint(checkpoint)[1]
     if "weights/down3.0.weight" not in tensors:
         return Config()  # another network's, which the loop refuses
-    if tensors["weights/down1.0.weight"].shape[2] == 2:
-        for name, x in tensors.items():
-            if name.endswith("/down1.0.weight") and x.ndim:
-                pool = torch.mean if name.startswith("optimiser/") else torch.sum
-                tensors[name] = pool(x, (2, 3), keepdim=True)
-        with staged(checkpoint, overwrite=True) as draft:
-            save_file(tensors, draft, notes)
     half, quarter, eighth = (len(tensors[f"weights/down{level}.0.weight"]) for level in (1, 2, 3))
     return Config((half, quarter, eighth))

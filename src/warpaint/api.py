@@ -1,0 +1,157 @@
+"""The Python API for restyling. Each call builds a project, and hands it to the renderer."""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from warpaint.composite.layers import Layer
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.read import frame_at, open_clip
+from warpaint.media.stills import SUFFIXES, write_image
+from warpaint.models.protocol import Model
+from warpaint.notices import Notify, Progress, log
+from warpaint.options import DemoOptions, Options
+from warpaint.project.pictures import Pictures
+from warpaint.project.saved import Project, project_file
+from warpaint.render import suggestions
+from warpaint.render.launch import Place, launched
+from warpaint.staging import staged
+
+CLIP = Path(__file__).parent / "assets" / "bunny.mp4"
+KEYFRAME = CLIP.with_name("bunny-painted.jpg")
+RESULT = "result.mp4"  # in a project's folder
+
+
+def restyle(
+    source: Any,
+    keyframe: Pictures | None = None,
+    *,
+    output: str | Path | None = None,
+    mask: Pictures | None = None,
+    alpha_matte: str | Path | None = None,
+    confidence_matte: str | Path | None = None,
+    progress: Progress | None = None,
+    notify: Notify | None = None,
+    distributed: bool = False,
+    **options: Any,
+) -> Path:
+    """Give a video the look of its painted keyframes or of a prompt, and write it to `output`.
+
+    `source` is a video, a folder of frames, frames in memory, or a `Project` or its folder.
+    `keyframe` is a picture of the first frame, a mapping of frames to pictures, or a folder of
+    numbered images. `mask` is a picture or such a mapping, to be tracked, or one for each frame.
+    An exception from `progress` stops the run; the same call then goes on where it stopped.
+    `notify` hears what a user should know, which is logged otherwise. With `distributed`, the
+    processes of one `torchrun` share the work, and the first writes the output.
+    `options` are the fields of `Options`, and `model` may also be a `Model` of your own.
+    Input that cannot be used raises `WarpaintError`.
+    """
+    from warpaint.render.run import run  # which waits for torch
+
+    project, model = gathered(source, keyframe, mask, options)
+    if output is None:
+        if project.folder is None:
+            raise WarpaintError("name the output, as in -o out.mp4")
+        output = project.folder / RESULT
+    names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
+    place = launched() if distributed else Place()
+    deque(run(project, model, names, place, progress, notify or log), 0)
+    return Path(output).expanduser()
+
+
+def restyle_frames(
+    source: Any, keyframe: Pictures | None = None, **options: Any
+) -> Generator[Image, None, None]:
+    """As `restyle`, but yield each frame as an RGB array of bytes, and write no file."""
+    return _streamed(0, source, keyframe, **options)
+
+
+def restyle_layers(
+    source: Any, keyframe: Pictures | None = None, **options: Any
+) -> Generator[Layer, None, None]:
+    """As `restyle_frames`, but yield each frame's paint alone, with its opacity and confidence."""
+    return _streamed(1, source, keyframe, **options)
+
+
+def suggest(
+    source: Any,
+    keyframe: Pictures | Sequence[int] | None = None,
+    *,
+    count: int = 3,
+    output: str | Path | None = None,
+    progress: Progress | None = None,
+    notify: Notify | None = None,
+    **options: Any,
+) -> list[suggestions.Suggestion]:
+    """Up to `count` frames to paint next, best first, each on top of those before it.
+
+    `keyframe` is what `restyle` would get, or just frame numbers. With an `output` folder the
+    frames are exported, under names that `restyle` reads back. Of the `options`, `start`, `end`,
+    `cuts`, `fps` and `overwrite` matter. `progress` counts suggestions.
+    """
+    project = gathered(source, keyframe, None, options)[0]
+    return suggestions.suggest(project, count, output, progress, notify or log)
+
+
+def export_frame(source: Any, at: int = 0, *, output: str | Path, **options: Any) -> Path:
+    """Save a frame just as `restyle` sees it, to paint on; with a `prompt`, the prompt's edit."""
+    chosen, path = Options(**options), Path(output).expanduser()
+    if path.suffix.lower() not in SUFFIXES:
+        raise WarpaintError(f"{output}: unknown image format; end the name in .png")
+    clip = open_clip(opened(source).source)
+    with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
+        frame = frame_at(clip, clip.numbering.index(at, "at", log))
+        if chosen.prompt:
+            from warpaint.models.choice import load_model  # only a prompt waits for torch
+
+            frame = load_model(options).edit(frame, None)
+        write_image(draft, frame)
+    return path
+
+
+def demo(output: str | Path = "demo.mp4", **options: Any) -> Path:
+    """Restyle three seconds of Big Buck Bunny (Blender Foundation, CC BY 3.0) in oil strokes."""
+    options.setdefault("resolution", DemoOptions.resolution)
+    return restyle(CLIP, KEYFRAME, output=output, **options)
+
+
+def opened(source: Any) -> Project:
+    if isinstance(source, Project):
+        return source
+    return Project.load(source) if project_file(source) else Project(source)
+
+
+def gathered(
+    source: Any, keyframe: Any, mask: Pictures | None, options: dict[str, Any]
+) -> tuple[Project, Model | None]:
+    """One call's arguments as a checked project. Beside a project's own, keyframes are added."""
+    project, options = opened(source), dict(options)
+    model = options.pop("model") if isinstance(options.get("model"), Model) else None
+    for name in project.options.keys() - {field.name for field in fields(Options)}:
+        raise WarpaintError(f"{project.folder or 'the project'}: has an unknown option, {name!r}")
+    keyframes: Any = [each for each in (project.keyframes, keyframe) if each is not None]
+    masks = project.masks if mask is None else mask
+    chosen = Options(**project.options | options).changed()
+    return Project(project.source, keyframes, masks, chosen, project.folder), model
+
+
+def _streamed(
+    part: int,
+    source: Any,
+    keyframe: Pictures | None,
+    *,
+    mask: Pictures | None = None,
+    progress: Progress | None = None,
+    notify: Notify | None = None,
+    **options: Any,
+) -> Generator[Any, None, None]:
+    from warpaint.render.run import run
+
+    project, model = gathered(source, keyframe, mask, options)
+    with closing(run(project, model, {}, Place(), progress, notify or log)) as frames:
+        for frame in frames:
+            yield frame[part]

@@ -1,0 +1,1 @@
+"""Layers: blended between keyframes, enlarged, masked, and laid over the source."""

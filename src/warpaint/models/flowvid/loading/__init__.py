@@ -1,0 +1,1 @@
+"""Weights from the Hub, folders, single files and LoRAs."""

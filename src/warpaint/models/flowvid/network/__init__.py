@@ -1,0 +1,1 @@
+"""The U-Net, inflated for video, with its ControlNet."""

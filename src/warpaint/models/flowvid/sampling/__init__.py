@@ -1,0 +1,1 @@
+"""Conditions, and the denoising of one batch of key frames."""

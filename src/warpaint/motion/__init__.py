@@ -1,1 +1,0 @@
-"""Optical flow, and following surfaces with it."""

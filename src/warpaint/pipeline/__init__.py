@@ -1,1 +1,0 @@
-"""From a source and its keyframes to a finished video."""

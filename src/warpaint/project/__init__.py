@@ -1,0 +1,1 @@
+"""What the user made: a source, keyframes, masks and options, checked and saved."""

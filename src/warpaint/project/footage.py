@@ -1,0 +1,87 @@
+"""A source as the options frame it: its range, its size and its shots."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.excerpt import Excerpt
+from warpaint.media.read import open_clip
+from warpaint.notices import Notify
+from warpaint.project.options import ProjectOptions
+from warpaint.project.timeline import overlap, shots_of
+from warpaint.tracking.shots import LOOKAHEAD, find_cuts
+
+PREVIEW_FRAMES, PREVIEW_SIDE, PREVIEW_LEAD = 48, 480, 24
+
+
+class Footage:
+    """`aim` it at its keyframes, then `read` it. Nothing is decoded beyond those and the range."""
+
+    def __init__(self, source: object, options: ProjectOptions, notify: Notify) -> None:
+        self.options, self.whole = options, open_clip(source, options.fps)
+
+        def index(name: str, number: int | None) -> int | None:
+            return number and self.whole.numbering.index(number, name, notify)
+
+        self.first, self.last = index("start", options.start), index("end", options.end)
+        if self.last is not None and self.last < (self.first or 0):
+            raise WarpaintError(f"end {options.end} comes before start {options.start}")
+        cuts = options.given_cuts
+        self.cuts = None if cuts is None else [index("cuts", cut) or 0 for cut in cuts]
+        self.longest_lead = PREVIEW_LEAD if options.preview else None
+        self.limit: int | None = 0
+        self.shots: list[range] = []
+
+    def aim(self, keys: Collection[int], others: Collection[int] = ()) -> None:
+        """A preview surrounds the first of the `keys`; the `others` only have to be read."""
+        self.keys, self.start = sorted(keys), self.first or 0
+        self.stop = None if self.last is None else self.last + 1
+        if self.options.preview and self.stop is None:
+            if self.first is None:
+                self.start = max(0, min(keys, default=0) - PREVIEW_FRAMES // 2)
+            self.stop = self.start + PREVIEW_FRAMES
+        limit = None if self.stop is None else max([self.stop, *keys, *others]) + 1 + LOOKAHEAD
+        if self.limit is not None and (limit is None or limit > self.limit):
+            self.limit, self.source, self.shots = limit, self.whole.until(limit), []
+        side = PREVIEW_SIDE if self.options.preview else None
+        self.clip = Excerpt(self.source, side=side)  # what is painted, counted as the source is
+        self.shown = Excerpt(self.source, self.start, self.stop, side)  # what is written
+
+    def read(self, watch: Callable[[int, Image], object] | None = None) -> None:
+        """Find the shots, if that is still to do. `watch` gets each thumbnail on the way."""
+
+        def thumbnails() -> Iterator[Image]:
+            for index, thumbnail in enumerate(self.source.thumbnails()):
+                if watch:
+                    watch(index, thumbnail)
+                yield thumbnail
+
+        if self.shots:
+            return
+        cuts = find_cuts(thumbnails()) if self.cuts is None else self.cuts
+        deque(thumbnails() if self.cuts is not None else (), 0)
+        count = len(self.source.times) - 1
+        for name, index in (("start", self.first or 0), ("cuts", max(cuts, default=0))):
+            if index >= count and not self.source.ends_early:
+                raise WarpaintError(
+                    f"{self.source.path}: has no frame {index} for {name}, "
+                    f"only {self.source.numbering.extent(count)}"
+                )
+        self.shots = shots_of(count, cuts)
+
+    @property
+    def count(self) -> int:
+        return self.shots[-1].stop
+
+    @property
+    def wanted(self) -> range:
+        return range(self.count)[self.start : self.stop]
+
+    @property
+    def wanted_shots(self) -> list[range]:
+        return [shot for shot in self.shots if overlap(shot, self.wanted)]
+
+    def name(self, shot: range) -> str:
+        first, last = (self.source.numbering.shown(overlap(shot, self.wanted)[i]) for i in (0, -1))
+        return f"shot {self.shots.index(shot) + 1} (frames {first} to {last})"

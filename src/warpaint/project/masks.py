@@ -1,0 +1,111 @@
+"""A user's masks: stills that follow the motion, or one image for each frame."""
+
+from collections.abc import Generator, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.arrays import CHANNELS
+from warpaint.media.clip import Source
+from warpaint.media.masks import MaskClip, is_empty, read_mask
+from warpaint.media.stills import SUFFIXES, Picture, label, same_shape, wrong_shape
+from warpaint.notices import Caution, Notify
+from warpaint.project.footage import Footage
+from warpaint.project.pictures import Pictures, by_frame, listed, named
+
+
+class StillMasks:
+    """Each is drawn on one frame, and tracked from there."""
+
+    def __init__(
+        self, masks: Pictures | None, source: Source, notify: Notify, invert: bool
+    ) -> None:
+        self.given, self.source, self.notify = [*listed(masks, source, notify)], source, notify
+        self.files = [each.picture for each in self.given if isinstance(each.picture, Path)]
+        empty = []
+        for each in self.given:
+            _check_shape(label(each.picture), (mask := read_mask(each.picture)).shape, source)
+            empty += [_empty(label(each.picture), invert)] * is_empty(mask, invert=invert)
+        if empty and len(empty) == len(self.given):
+            raise WarpaintError(empty[0])
+        for line in empty:
+            notify(Caution(line))
+
+    def place(self, footage: Footage) -> dict[int, Picture]:
+        """By frame. With no frame given, a mask is of the keyframe that it names, or the first."""
+        entries, shown = [], self.source.numbering.shown
+        keys = footage.keys or [footage.first or 0]
+        for each in self.given:
+            first, *others = named(each, self.source.numbering, keys[:1]).frames
+            frame = (
+                first if each.frame is not None else next(f for f in (first, *others) if f in keys)
+            )
+            if frame != first:
+                self.notify(
+                    Caution(
+                        f"{label(each.picture)} is taken as the mask of frame {shown(frame)}; "
+                        f"for frame {shown(first)}, give it as {shown(first)}={label(each.picture)}"
+                    )
+                )
+            entries.append((frame, each.picture))
+        footage.aim(footage.keys, [frame for frame, _ in entries])
+        footage.read()
+        return by_frame(entries, footage.source)
+
+
+class MovingMask:
+    """A video, a folder or frames in memory, with a mask for each frame of the source."""
+
+    def __init__(self, frames: Any, source: Source, invert: bool) -> None:
+        self.masks, self.invert = MaskClip(frames), invert
+        self.clip = clip = self.masks.clip
+        _check_shape(str(clip.path), (clip.height, clip.width), source)
+
+    def check(self, footage: Footage) -> None:
+        count = len(self.clip.until(footage.limit).times) - 1
+        if not footage.wanted.stop <= count <= footage.count:
+            more = " or more" * footage.source.ends_early
+            raise WarpaintError(
+                f"{self.clip.path}: has {count} frames, "
+                f"but {footage.source.path} has {footage.count}{more}"
+            )
+        if all(is_empty(mask, invert=self.invert) for mask in self.masks.masks(0, count)):
+            raise WarpaintError(_empty(str(self.clip.path), self.invert))
+
+    def frames(self, wanted: range) -> Generator[Image, None, None]:
+        yield from self.masks.masks(wanted.start, wanted.stop)
+
+
+def moving_part(mask: Any, source: Source) -> Any:
+    """The video, folder or run of frames, if that is what was given; otherwise None."""
+    only = mask[0] if isinstance(mask, list | tuple) and len(mask) == 1 else mask
+    if isinstance(only, str | Path):
+        path = Path(only).expanduser()
+        is_still = path.is_file() and path.suffix.lower() in {*SUFFIXES, ".psd"}
+        return path if path.exists() and not is_still else None
+    if isinstance(only, list | tuple):
+        moves = any(not isinstance(each, str | Path | Mapping) for each in only)
+    else:
+        moves = isinstance(only, Iterator) or _is_stack(getattr(only, "shape", ()), source)
+    return only if moves else None
+
+
+def _is_stack(shape: tuple[int, ...], source: Source) -> bool:
+    if len(shape) != 3:
+        return len(shape) == 4 and shape[0] > 1
+    # Three or four planes are one picture's channels, unless the clip is just that short.
+    return shape[2] not in CHANNELS and (
+        shape[0] not in CHANNELS or shape[0] == len(source.until(5).times) - 1
+    )
+
+
+def _check_shape(name: str, shape: tuple[int, ...], source: Source) -> None:
+    if not same_shape(size := shape[::-1], video := (source.width, source.height)):
+        raise wrong_shape(name, size, video)
+
+
+def _empty(name: str, invert: bool) -> str:
+    return (
+        f"{name}: the mask is all {'white' if invert else 'black'}, which leaves nothing to paint"
+    )

@@ -1,0 +1,71 @@
+"""What users may set for a project, whichever model paints it. Imports nothing heavy."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from warpaint.errors import WarpaintError
+from warpaint.settings import Count, Group, Range
+
+MOST_FRAMES = 2**31
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions(Group):
+    quality: int = 75
+    """Of H.264 and VP9, from 0 to 100. The default keeps brush strokes."""
+    prores: bool = False
+    """Write a .mov as ProRes 422 HQ, for editing."""
+    fps: float = 24.0
+    """The frame rate of a source that is a folder."""
+    overwrite: bool = False
+    """Replace the output if it exists."""
+
+    def limits(self) -> dict[str, Range]:
+        return super().limits() | {"quality": Count(0, 100), "fps": Range(0.01, 1000)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimelineOptions(Group):
+    start: int | None = None
+    """The first frame to work on, counted from 0 or by the number in its file's name."""
+    end: int | None = None
+    """The last frame to work on."""
+    cuts: str = "auto"
+    """Where shots begin: auto, none, or frames such as 120,480."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.cuts, str):
+            cuts = self.cuts if isinstance(self.cuts, Iterable) else [self.cuts]
+            object.__setattr__(self, "cuts", ",".join(map(str, cuts)))
+        _ = self.given_cuts
+
+    def limits(self) -> dict[str, Range]:
+        return super().limits() | {"start": Count(0, MOST_FRAMES), "end": Count(0, MOST_FRAMES)}
+
+    @property
+    def given_cuts(self) -> list[int] | None:
+        if self.cuts.lower() in ("auto", "none"):
+            return None if self.cuts.lower() == "auto" else []
+        words = re.findall(r"[^\s,]+", self.cuts)
+        if not all(word.isdecimal() for word in words):
+            raise WarpaintError(
+                f"cuts must be auto, none or frames like 120,480, not {self.cuts!r}"
+            )
+        return [int(word) for word in words]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectOptions(FileOptions, TimelineOptions):
+    preview: bool = False
+    """Try a look quickly: at 480 pixels, on 48 frames from --start or round the first keyframe."""
+    feather: float = 2.0
+    """Over how many pixels paint fades in, inside the edge of --mask."""
+    invert_mask: bool = False
+    """Paint outside --mask instead."""
+    resume: bool = True
+    """Keep the work on disk, so that a stopped or changed run does only what is left."""
+
+    def limits(self) -> dict[str, Range]:
+        return super().limits() | {"feather": Range(0, 1000)}

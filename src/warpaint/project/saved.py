@@ -1,0 +1,127 @@
+"""A project, and the folder that it is saved in: PNGs, and one JSON file that names them."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warpaint.errors import WarpaintError
+from warpaint.images import Image
+from warpaint.media.masks import read_mask
+from warpaint.media.read import frame_at
+from warpaint.media.stills import read_layer, write_image
+from warpaint.notices import Notify, log
+from warpaint.project.framing import WHOLE
+from warpaint.project.inputs import Inputs
+from warpaint.project.options import ProjectOptions
+from warpaint.project.pictures import Pictures
+from warpaint.staging import staged
+
+FILE, FORMAT, VERSION = "project.json", "warpaint.project", 1
+OF_ONE_RUN = {"overwrite", "preview", "resume", "device"}
+MAY_NAME_FILES = {"weights", "model", "base", "controlnet", "depth_model", "lora"}
+
+
+@dataclass
+class Project:
+    """What a user made. The parts take the forms that `restyle` takes."""
+
+    source: Any
+    keyframes: Pictures | None = None
+    masks: Pictures | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = field(default=None, compare=False)  # that it was loaded from
+
+    def save(self, folder: str | Path, *, overwrite: bool = False, notify: Notify = log) -> Path:
+        """Paintings and still masks are copied, and named for their frames. Videos are not."""
+        folder = Path(folder).expanduser()
+        options = {name: x for name, x in self.options.items() if name not in OF_ONE_RUN}
+        inputs = Inputs(
+            self.source, self.keyframes, self.masks, ProjectOptions.among(options), notify
+        )
+        clips = [inputs.footage.whole, *([inputs.moving.clip] if inputs.moving else [])]
+        if not all(clip.files for clip in clips):
+            raise WarpaintError("a saved project needs its frames in a video or a folder")
+        protected = [file for clip in clips for file in (clip.path, *clip.files)]
+        with staged(folder, overwrite=overwrite, inputs=protected, folder=True) as draft:
+            inputs.place(prompted=options.get("prompt") is not None)
+            draft.mkdir()
+            record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+            record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
+            for kind, index, picture in _pictures(inputs):
+                number = clips[0].numbering.shown(index)
+                record[f"{kind}s"][number] = name = f"{kind}-{number:04}.png"
+                write_image(draft / name, picture)
+            if inputs.moving:
+                record["masks"] = _link(inputs.moving.clip.path, folder)
+            for name in MAY_NAME_FILES & options.keys():
+                if options[name] and (path := Path(options[name]).expanduser()).exists():
+                    options[name] = {"path": _link(path, folder)}
+            text = json.dumps(record | {"options": options}, indent=2, default=_plain)
+            (draft / FILE).write_text(f"{text}\n", encoding="utf-8")
+        return folder
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Project":
+        if not (file := project_file(folder)):
+            raise WarpaintError(f"{folder}: is not a project, since it holds no {FILE}")
+
+        def path(link: str) -> Path:
+            return Path(os.path.normpath(file.parent.resolve() / link))
+
+        def pictures(entry: Any) -> Any:
+            if isinstance(entry, str):
+                return path(entry)
+            return {int(number): path(link) for number, link in entry.items()} or None
+
+        try:
+            record = json.loads(file.read_bytes())
+            if record["format"] != FORMAT:
+                raise ValueError(f"its format is {record['format']!r}")
+            if (version := record["version"]) == VERSION:
+                options = {
+                    name: str(path(x["path"])) if isinstance(x, dict) else x
+                    for name, x in record.get("options", {}).items()
+                    if name not in OF_ONE_RUN
+                }
+                parts = (pictures(record.get(name, {})) for name in ("keyframes", "masks"))
+                return cls(path(record["source"]), next(parts), next(parts), options, file.parent)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise WarpaintError(f"{file}: cannot be read as a project ({cause})") from error
+        raise WarpaintError(f"{file}: has format version {version}; upgrade warpaint")
+
+
+def project_file(source: object) -> Path | None:
+    """If this names a project's folder or its file."""
+    if not isinstance(source, str | Path):
+        return None
+    path = Path(source).expanduser()
+    file = path if path.name == FILE else path / FILE
+    return file if file.is_file() else None
+
+
+def _pictures(inputs: Inputs) -> Iterator[tuple[str, int, Image]]:
+    for index, painting in inputs.paintings.items():
+        if painting.framing == WHOLE:  # as it came, so that a layer stays one
+            yield "keyframe", index, np.asarray(read_layer(painting.picture))
+        else:
+            yield "keyframe", index, painting.on(frame_at(inputs.footage.source, index))
+    for index, mask in inputs.stills.items():
+        yield "mask", index, read_mask(mask)
+
+
+def _link(path: Path, folder: Path) -> str:
+    """Relative, so that a project can move together with its footage."""
+    with suppress(ValueError):  # on Windows, another drive
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return path.resolve().as_posix()
+
+
+def _plain(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

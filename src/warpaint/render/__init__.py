@@ -1,0 +1,1 @@
+"""The plan of spans, the store of rendered frames, and several processes."""

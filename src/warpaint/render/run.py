@@ -1,0 +1,75 @@
+"""One run of a project, from its files to finished frames. Every front comes through here."""
+
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from warpaint.errors import WarpaintError
+from warpaint.models.choice import load_model, load_trackers
+from warpaint.models.options import ModelOptions
+from warpaint.models.protocol import Model
+from warpaint.notices import Notify
+from warpaint.project.inputs import Inputs
+from warpaint.project.options import ProjectOptions
+from warpaint.project.saved import Project
+from warpaint.render import outputs
+from warpaint.render.film import Film, Finished
+from warpaint.render.launch import Place
+from warpaint.render.store import open_store
+from warpaint.streams import ahead
+
+PREVIEW_RESOLUTION = 192
+
+
+def run(
+    project: Project,
+    model: Model | None,
+    names: Mapping[str, str | Path | None],
+    place: Place,
+    progress: Callable[[int, int], object] | None,
+    notify: Notify,
+) -> Generator[Finished, None, None]:
+    """Yield each frame once it has been written to the outputs that `names` has."""
+    options, chosen, lines = project.options, ProjectOptions.among(project.options), list[str]()
+    if place.processes > 1 and not chosen.resume:
+        raise WarpaintError("several processes share their work on disk, so they need resume")
+    if chosen.preview:
+        resolution = min(ModelOptions.among(options).resolution, PREVIEW_RESOLUTION)
+        options = options | {"resolution": resolution}
+    inputs = Inputs(project.source, project.keyframes, project.masks, chosen, lines.append)
+    prompted = model.prompted if model else options.get("prompt") is not None
+    if not inputs.given and not prompted:
+        raise WarpaintError(
+            "give a keyframe or a prompt; `warpaint frame` exports a frame to paint"
+        )
+    with ExitStack() as stack:
+        store = stack.enter_context(
+            open_store(
+                lasting=chosen.resume,
+                bounded=place.processes == 1,
+                finishes=not place.rank,
+                notify=notify,
+            )
+        )
+        begin = stack.enter_context(
+            outputs.claimed({} if place.rank else names, chosen, inputs.files)
+        )
+        inputs.place(prompted=prompted)
+        count, gpu = len(inputs.footage.wanted), place.on_machine
+        trackers = load_trackers(options, gpu, shared=bool(inputs.stills))
+        model = model or load_model(options, trackers, count // place.processes, gpu)
+        film, write = Film(inputs, model, trackers, store, place), begin(inputs.footage)
+        for line in () if place.rank else lines:  # only now, so that an error is the only line
+            notify(line)
+        steps = film.steps
+        for done, frame in enumerate(stack.enter_context(closing(ahead(film.frames()))), 1):
+            if frame:
+                write(frame)
+                yield frame
+            if progress and not place.rank:  # the output's frames, in proportion to all the work
+                progress(done * count // steps, count)
+    rendered, reused = film.paint.rendered, film.paint.reused
+    if place.processes > 1:
+        notify(f"process {place.rank + 1} of {place.processes} rendered {rendered} frames")
+    elif reused:
+        notify(f"reused {reused} stored frames, and rendered {rendered}")

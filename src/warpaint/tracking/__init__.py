@@ -1,0 +1,1 @@
+"""Where each pixel of a keyframe is now, and where shots begin."""
