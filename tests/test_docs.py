@@ -1,15 +1,18 @@
 """The docs' examples run, on tiny files with the names that they use."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 import pytest
 import torch
 
 from tests.footage import pan, strokes, texture
 from warpaint.cli import app, main
+from warpaint.composite.layers import over
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
 from warpaint.media.write import write_clip
@@ -23,7 +26,8 @@ def commands(page):
     lines = re.findall(
         r"^(?: {4})?warpaint (.+)", page.read_text().replace("\\\n", ""), re.MULTILINE
     )
-    return [shlex.split(line, comments=True) for line in lines if re.search(r" -|^\w+$", line)]
+    typed = r" -|^\w+$|^\w+ \S+/( +#|$)"  # with an option, alone, or on a folder; others are prose
+    return [shlex.split(line, comments=True) for line in lines if re.search(typed, line)]
 
 
 def python_examples(name):
@@ -43,6 +47,7 @@ def studio(tmp_path, monkeypatch):
         write_clip(f"{name}.mp4", frames[:count], open_clip(name))
     for name in ("painted", "mine", "first", "a", "m"):
         write_image(tmp_path / f"{name}.png", strokes(frames[0]))
+    write_image(tmp_path / "b.png", strokes(frames[120]))
     return PIL.Image.fromarray(strokes(frames[120]))
 
 
@@ -52,6 +57,16 @@ def test_commands_parse_and_links_lead_somewhere(page):
         app.parse_args(words, exit_on_error=False)
     for link in re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_linked_headings_and_benchmarks_exist(page):
+    for link, anchor in re.findall(r"\]\(([^):#]*)#([^)]+)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.+)", (page.parent / (link or page)).read_text(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+    for module in re.findall(r"python -m (benchmarks(?:\.\w+)+)", page.read_text()):
+        place = ROOT.joinpath(*module.split("."))
+        assert place.with_suffix(".py").exists() or (place / "__main__.py").exists(), module
 
 
 @pytest.mark.parametrize("name", ["docs/restyling.md", "docs/films.md", "docs/prompts.md"])
@@ -65,10 +80,32 @@ def test_commands_run(name, studio):
         assert Path(words[words.index("-o") + 1]).exists()
 
 
-@pytest.mark.parametrize(("name", "frames"), [("docs/python.md", 5), ("docs/films.md", 124)])
+def test_the_project_commands_write_what_their_page_shows(studio):
+    page = ROOT / "docs" / "projects.md"
+    for words in commands(page):
+        main(words)
+    (shown,) = re.findall(r"```json\n(.*?)```", page.read_text(), re.DOTALL)
+    assert json.loads(Path("my-project/project.json").read_text()) == json.loads(shown)
+    assert len([*open_clip("my-project/result.mp4").frames()]) == 124
+    assert Path("try.mp4").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "frames"), [("docs/python.md", 5), ("docs/films.md", 124), ("docs/projects.md", 124)]
+)
 def test_python_examples_run(name, frames, studio):
     exec(python_examples(name), {"pillow_image": studio})
     assert len([*open_clip("out.mp4").frames()]) == frames
+
+
+def test_the_examples_in_memory_paint_what_they_ask_for(studio):
+    exec(python_examples("docs/python.md"), names := {})
+    frames, masks, results = names["frames"], names["masks"], np.stack(names["results"])
+    assert np.array_equal(results[~masks], frames[~masks])
+    assert (results[0] != frames[0]).any()
+    assert np.array_equal([*map(over, names["layers"], frames)], results)
+    assert np.array_equal(names["tinted"][0], names["painted"])
+    assert np.shape(names["tinted"]) == frames.shape
 
 
 def test_the_merging_example_runs():
