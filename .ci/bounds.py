@@ -18,7 +18,8 @@ from packaging.requirements import Requirement
 from warpaint.api import CLIP
 
 ROOT = Path(__file__).resolve().parents[1]
-SAME = 32  # dB of PSNR, above which two videos differ by little more than their compression
+SAME = 34  # dB of PSNR, above which two videos show the same shapes
+SAME_STROKES = 0.03  # the share by which their strokes may differ in strength
 
 
 def floors() -> list[str]:
@@ -56,9 +57,18 @@ def demo_on(wheel: Path, pins: list[str]) -> np.ndarray:
 
 
 def psnrs(video: np.ndarray, other: np.ndarray) -> list[float]:
+    """Of the shapes, since any difference in rounding leads to other, equally good strokes."""
     if video.shape != other.shape:
         sys.exit(f"The demo's frames are {video.shape}, and should be {other.shape}")
-    return [cv2.PSNR(a, b) for a, b in zip(video, other, strict=True)]
+    return [cv2.PSNR(shapes(a), shapes(b)) for a, b in zip(video, other, strict=True)]
+
+
+def shapes(frame: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(frame, (0, 0), 2)
+
+
+def strokes(video: np.ndarray) -> float:
+    return float(np.mean([cv2.absdiff(frame, shapes(frame)).mean() for frame in video]))
 
 
 def main() -> None:
@@ -72,9 +82,10 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", *build], check=True)
         (wheel,) = Path(folder).glob("*.whl")
         for name, pins in (("lowest", floors()), ("newest", [])):
-            worst = min(psnrs(demo_on(wheel, pins), pinned))
+            video = demo_on(wheel, pins)
+            worst, strength = min(psnrs(video, pinned)), strokes(video) / strokes(pinned)
             print(f"{name}: at least {worst:.1f} dB from the pinned versions' video", flush=True)
-            if worst < SAME:
+            if worst < SAME or abs(strength - 1) > SAME_STROKES:
                 sys.exit(f"The demo gives another video on the {name} versions")
 
 

@@ -101,6 +101,20 @@ def test_a_model_is_added_by_writing_one_class():
         assert np.abs(frames(FRAMES, model=Veil(opacity))[3] - wanted).max() <= 0.51
 
 
+@pytest.mark.parametrize(
+    "made",
+    [[], [PAINTED] * 5, [warpaint.Layer(PAINTED[:20])] * 5, [warpaint.Layer(PAINTED / 255)] * 5],
+    ids=["too few", "bare", "small", "floats"],
+)
+def test_a_model_that_breaks_the_contract_is_named(made):
+    class Careless(warpaint.Model):
+        def propagate(self, keyframe, frames, bookmark=None):
+            return iter(made)
+
+    with pytest.raises(warpaint.WarpaintError, match="Careless"):
+        frames(FRAMES, model=Careless())
+
+
 @pytest.mark.parametrize("key", [0, 5], ids=["forward", "backward"])
 def test_paint_and_its_mask_are_tracked_once(key, monkeypatch):
     source, judge, judged = pan(scene(0), 70, 1)[:: 1 if key == 0 else -1], dense.judge, []

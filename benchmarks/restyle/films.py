@@ -1,4 +1,4 @@
-"""The figures of docs/films.md.
+"""Several keyframes, suggestions and long shots.
 
 python -m benchmarks.restyle.films keys|drift|suggest|length [options]
 """
@@ -18,8 +18,9 @@ import numpy as np
 from cyclopts import App
 
 import warpaint
-from benchmarks.restyle import edits
+from benchmarks.restyle import edits, handwork
 from benchmarks.restyle.oil import oil
+from benchmarks.restyle.painters import PAINTERS
 from warpaint.api import CLIP
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
@@ -85,19 +86,23 @@ def keys(*clips: Path, side: int = 384, frames: int = 32) -> None:
 
 
 @app.command
-def suggest(*clips: Path, side: int = 192, frames: int = 72) -> None:
-    """PSNR on `colourise` with the suggested second keyframe, and with two obvious ones."""
+def suggest(*clips: Path, painter: str = "cel", count: int = 2, frames: int = 60) -> None:
+    """Off-style area with the suggested keyframes, with evenly spaced ones, and with none."""
+    paint = PAINTERS[painter]
     for clip in clips or [CLIP]:
-        source, truth, _ = edits.colourise(footage(clip, frames, side))
-        with workspace() as work:
-            folder, last = save(source, Path(work, "source")), len(source) - 1
-            (best,) = warpaint.suggest(folder, [0], count=1)
-            choices = {"suggested": best.frame, "middle": last // 2, "last": last}
-            scored = [i for i in range(1, last) if i not in choices.values()]
-            for name, index in choices.items():
-                result = [*restyled(folder, {0: truth[0], index: truth[index]})]
-                score = psnr(*([clip[i] for i in scored] for clip in (result, truth)))
-                print(f"{clip.name}: {name} ({index}): {score:.2f} dB", flush=True)
+        source = footage(clip, frames, 320)
+        judged = {i: handwork.takes(paint, source, i) for i in range(3, len(source), 5)}
+        choices = {
+            "suggested": [best.frame for best in warpaint.suggest(source, [0], count=count)],
+            "even": [round((i + 1) * (len(source) - 1) / (count + 0.5)) for i in range(count)],
+            "none": [],
+        }
+        for name, keys in choices.items():
+            rng = np.random.default_rng(0)
+            painted = {i: paint(source[i], source[0], rng) for i in (0, *keys)}
+            result = [*warpaint.restyle_frames(source, painted, resume=False)]
+            off = [handwork.judge(result[i], source[i], both)["off"] for i, both in judged.items()]
+            print(f"{clip.stem}: {name} {keys}: {np.mean(off):.1f}%, at worst {max(off):.1f}%")
 
 
 def panorama(width: int, height: int) -> np.ndarray:

@@ -53,12 +53,12 @@ def paint(model, keyframe: Keyframe, frames: list, meter: Callable) -> tuple[lis
     for frame in frames[1:]:
         with meter("track"):
             tracked = painter.track(frame)
-        with meter("gather"):
-            gathered = painter.gather(tracked)
-        with meter("denoise"):
-            denoised = painter.denoise(*gathered)
+        with meter("plan"):
+            planned = painter.plan(tracked)
+        with meter("paint"):
+            painted = painter.paint(planned)
         with meter("finish"):
-            results.append(painter.finish(*denoised).colour)
+            results.append(painter.finish(painted).colour)
         small.append(cv2.cvtColor(tracked.small, cv2.COLOR_RGB2GRAY))
     return results, small
 

@@ -1,7 +1,7 @@
 """The Python API for restyling. Each call builds a project, and hands it to the renderer."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
@@ -14,8 +14,8 @@ from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import SUFFIXES, write_image
 from warpaint.models.protocol import Model
 from warpaint.notices import Notify, Progress, log
-from warpaint.options import DemoOptions, Options
-from warpaint.project.pictures import Pictures
+from warpaint.options import Options
+from warpaint.project.pictures import Earlier, Pictures
 from warpaint.project.saved import Project, project_file
 from warpaint.render import suggestions
 from warpaint.render.launch import Place, launched
@@ -23,7 +23,6 @@ from warpaint.staging import staged
 
 CLIP = Path(__file__).parent / "assets" / "bunny.mp4"
 KEYFRAME = CLIP.with_name("bunny-painted.jpg")
-RESULT = "result.mp4"  # in a project's folder
 
 
 def restyle(
@@ -56,7 +55,9 @@ def restyle(
     if output is None:
         if project.folder is None:
             raise WarpaintError("name the output, as in -o out.mp4")
-        output = project.folder / RESULT
+        output = project.folder / (
+            "preview.mp4" if project.options.get("preview") else "result.mp4"
+        )
     names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
     place = launched() if distributed else Place()
     deque(run(project, model, names, place, progress, notify or log), 0)
@@ -67,14 +68,14 @@ def restyle_frames(
     source: Any, keyframe: Pictures | None = None, **options: Any
 ) -> Generator[Image, None, None]:
     """As `restyle`, but yield each frame as an RGB array of bytes, and write no file."""
-    return _streamed(0, source, keyframe, **options)
+    return _part(0, _stream(source, keyframe, **options))
 
 
 def restyle_layers(
     source: Any, keyframe: Pictures | None = None, **options: Any
 ) -> Generator[Layer, None, None]:
     """As `restyle_frames`, but yield each frame's paint alone, with its opacity and confidence."""
-    return _streamed(1, source, keyframe, **options)
+    return _part(1, _stream(source, keyframe, **options))
 
 
 def suggest(
@@ -115,7 +116,6 @@ def export_frame(source: Any, at: int = 0, *, output: str | Path, **options: Any
 
 def demo(output: str | Path = "demo.mp4", **options: Any) -> Path:
     """Restyle three seconds of Big Buck Bunny (Blender Foundation, CC BY 3.0) in oil strokes."""
-    options.setdefault("resolution", DemoOptions.resolution)
     return restyle(CLIP, KEYFRAME, output=output, **options)
 
 
@@ -128,19 +128,29 @@ def opened(source: Any) -> Project:
 def gathered(
     source: Any, keyframe: Any, mask: Pictures | None, options: dict[str, Any]
 ) -> tuple[Project, Model | None]:
-    """One call's arguments as a checked project. Beside a project's own, keyframes are added."""
-    project, options = opened(source), dict(options)
-    model = options.pop("model") if isinstance(options.get("model"), Model) else None
+    """One call's arguments as a checked project.
+
+    Keyframes and still masks join a project's own, and replace those on the same frames.
+    """
+    project = opened(source)
     for name in project.options.keys() - {field.name for field in fields(Options)}:
         raise WarpaintError(f"{project.folder or 'the project'}: has an unknown option, {name!r}")
-    keyframes: Any = [each for each in (project.keyframes, keyframe) if each is not None]
-    masks = project.masks if mask is None else mask
-    chosen = Options(**project.options | options).changed()
-    return Project(project.source, keyframes, masks, chosen, project.folder), model
+    options = project.options | options
+    if isinstance(options.get("model"), type):
+        raise WarpaintError(f"model must be made first, as in {options['model'].__name__}()")
+    model = options.pop("model") if isinstance(options.get("model"), Model) else None
+    keyframes: Any = [keyframe] if keyframe is not None else []
+    masks: Any = project.masks if mask is None else mask
+    if project.keyframes is not None:
+        keyframes.append(Earlier(project.keyframes) if keyframes else project.keyframes)
+    if mask is not None and isinstance(project.masks, Mapping):
+        masks = [mask, Earlier(project.masks)]
+    return Project(
+        project.source, keyframes, masks, Options(**options).changed(), project.folder
+    ), model
 
 
-def _streamed(
-    part: int,
+def _stream(
     source: Any,
     keyframe: Pictures | None,
     *,
@@ -152,6 +162,10 @@ def _streamed(
     from warpaint.render.run import run
 
     project, model = gathered(source, keyframe, mask, options)
-    with closing(run(project, model, {}, Place(), progress, notify or log)) as frames:
+    return run(project, model, {}, Place(), progress, notify or log)
+
+
+def _part(part: int, frames: Generator[Any, None, None]) -> Generator[Any, None, None]:
+    with closing(frames):
         for frame in frames:
             yield frame[part]

@@ -10,8 +10,7 @@ from warpaint.project.options import FileOptions, ProjectOptions
 
 @dataclass(frozen=True, kw_only=True)
 class DemoOptions(FileOptions, ModelOptions):
-    resolution: int = 288
-    """Motion is tracked on about this many pixels squared; the demo's clip needs no more."""
+    """Those that `demo` takes."""
 
 
 @dataclass(frozen=True, kw_only=True)

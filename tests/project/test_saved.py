@@ -61,10 +61,24 @@ def test_a_keyframe_is_added_in_place_and_a_layer_stays_one(job):
     PIL.Image.fromarray(layer).save("mark.png")
     with pytest.raises(SystemExit, match="already exists"):
         main(["project", "saved", "-k", "1001=mark.png", "-o", "saved"])
-    main(["project", "saved", "-k", "1001=mark.png", "-o", "saved", "--overwrite"])
+    main(["project", "saved", "-k", "1001=mark.png"])
     project = Project.load("saved")
     assert [*project.keyframes] == [1001, 1004] and project.options == QUICK
     assert np.array_equal(read_layer(project.keyframes[1001]), layer)
+
+
+def test_new_pictures_replace_those_of_their_frames_and_join_the_rest(job):
+    Project("plate", {0: tinted(FRAMES[0]), 3: "painted.png"}, {0: MASK}, QUICK).save("saved")
+    write_image(job / "again.png", again := tinted(FRAMES[3], (0, 50, 0)))
+    main(["project", "saved", "-k", "again.png", "--mask", "1004=mask.png"])
+    project = Project.load("saved")
+    assert [*project.keyframes] == [*project.masks] == [1001, 1004]
+    assert np.array_equal(read_layer(project.keyframes[1004]).convert("RGB"), again)
+
+
+def test_a_preview_does_not_take_the_results_name(job):
+    Project("plate", "painted.png", options=warpaint.Options(**QUICK)).save("saved")
+    assert warpaint.restyle("saved", preview=True).name == "preview.mp4"
 
 
 def test_files_that_options_name_are_found_from_anywhere(job, monkeypatch):

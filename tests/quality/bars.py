@@ -10,7 +10,7 @@ ASSETS = files("warpaint") / "assets"
 
 def as_good(name, score, measured):
     match name.split():
-        case [*_, "psnr"]:
+        case [*_, "psnr" | "shape"]:
             return score >= measured - 0.4
         case [*_, "flicker" | "error"]:
             return score <= 1.06 * measured + 0.005
@@ -20,6 +20,8 @@ def as_good(name, score, measured):
             return abs(score - 1) <= abs(measured - 1) + 0.02
         case ["spill", "%"] | ["source", "showing"]:
             return score <= 1.15 * measured + 0.01
+        case ["off"]:  # percent of the frame, in specks that come and go with the patches chosen
+            return score <= measured + 1
         case ["colour", "drift"]:
             return score <= measured + 0.5
     raise KeyError(name)

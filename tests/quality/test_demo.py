@@ -15,8 +15,8 @@ from tests.quality.bars import ASSETS, check
 
 LATE = range(50, 75, 6)
 PAINTED = {
-    "everywhere": {"strokes": 0.833, "source showing": 0.126},
-    "moved": {"strokes": 0.759, "source showing": 0.15},
+    "everywhere": {"strokes": 0.886, "source showing": 0.126},
+    "moved": {"strokes": 0.856, "source showing": 0.15},
 }
 
 
@@ -96,7 +96,7 @@ def test_late_frames_follow_the_footage_in_the_paintings_colours(demo, source, p
     check(scores, {"likeness of motion": 0.941, "amount of motion": 0.867, "colour drift": 0.779})
 
 
-@pytest.mark.parametrize(("start", "measured"), [(6, 2.874), (67, 1.041)], ids=["moving", "late"])
+@pytest.mark.parametrize(("start", "measured"), [(6, 2.874), (67, 1.187)], ids=["moving", "late"])
 def test_it_does_not_flicker(demo, source, start, measured):
     got, footage = (played.frames[start : start + 8] for played in (demo, source))
     check({"flicker": flicker(got, footage, np.ones(got.shape[:3], bool))}, {"flicker": measured})

@@ -122,7 +122,7 @@ def test_a_failed_run_leaves_no_thread_to_the_garbage_collector(source, culprit,
     if culprit == "store":
         monkeypatch.setattr(store.Reel, "append", fail)
     elif culprit == "model":
-        monkeypatch.setattr("warpaint.models.builtin.painter.Painter.denoise", fail)
+        monkeypatch.setattr("warpaint.models.builtin.painter.Painter.paint", fail)
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt) as kept:
         restyled(source, KEYS, progress=fail if culprit == "progress" else None)

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from tests.footage import HEIGHT, WIDTH, crossing, pan, texture
-from warpaint.models.builtin.borrower import Borrower
 from warpaint.tracking.flow import length, warp
 from warpaint.tracking.trackers import Trackers
 
@@ -82,15 +81,3 @@ def test_a_slow_thing_covers_a_mark_and_does_not_push_it(seed):
     mark[28:44, 48:68] = 1
     track = [*map(Trackers().dense(frames[0], mark > 0), frames[1:])][-1]
     assert (warp(mark, track.to_key) * track.tracked).sum() < 10
-
-
-def test_revealed_surfaces_borrow_large_patches_of_their_own_kind_and_nothing_private():
-    frames = crossing(texture(0, tint=(60, 90, 170), contrast=0.3), RED_THING, range(4, 52, 4))
-    private = np.zeros((HEIGHT, WIDTH), bool)
-    private[20:40, 40:60] = True
-    tracker, borrower = Trackers().dense(frames[0]), Borrower(frames[0], private, seed=0)
-    loan = [borrower(frame, tracker(frame)) for frame in frames[1:]][-1]
-    revealed = np.s_[20:48, 8:28]
-    assert (warp(frames[0], loan)[revealed].argmax(2) == 2).mean() > 0.9
-    assert warp(np.float32(private), loan)[revealed].mean() < 0.02
-    assert (np.abs(np.diff(loan[revealed], axis=1)).sum(2) > 1).mean() < 0.15

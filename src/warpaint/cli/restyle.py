@@ -88,7 +88,7 @@ def project(
     source: str,
     /,
     *,
-    output: Output,
+    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     keyframe: Keyframes = None,
     mask: Masks = None,
     options: Annotated[Typed, Flattened] = Typed(),
@@ -102,7 +102,7 @@ def project(
     source
         A video, a folder of numbered images, or a project to add to.
     output
-        The project's folder.
+        The project's folder. Without it, a project is changed in place.
     keyframe
         As for `restyle`.
     mask
@@ -111,7 +111,9 @@ def project(
     from warpaint.api import gathered
 
     made, _ = gathered(source, keyframe, mask, vars(options)["typed"])
-    print(made.save(output, overwrite=options.overwrite, notify=say))
+    if not (folder := output or made.folder):
+        raise warpaint.WarpaintError("name the project's folder, as in -o my-project/")
+    print(made.save(folder, overwrite=options.overwrite or not output, notify=say))
 
 
 def frame(

@@ -1,7 +1,8 @@
 """Mix what two keyframes make of one frame.
 
-An average of two paintings whose strokes differ has less contrast than either, and would pulse
-between keyframes. So each band of detail is brought back to the strength of its two sources.
+Two paintings' strokes differ, and their average is a double exposure that lacks contrast.
+Far apart, each pixel therefore takes one of them, and strokes change hands one by one. A few frames
+apart that would flicker, so those fade, and each band of detail is brought back to strength.
 """
 
 from collections.abc import Sequence
@@ -11,9 +12,11 @@ import numpy as np
 
 from warpaint.composite.layers import Layer
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.fields import grey, halved, mean, nudged, scaled, soften
+from warpaint.tracking.fields import grey, halved, mean, reduced, scaled, soften
 
 GUESSED = 0.04  # the weight of paint that was not tracked, beside 1 for paint that was
+CHANGING = 0.3  # about the share of the picture that is changing hands at any time
+TURNS_RESOLUTION = 384
 WINDOW = 7  # over which a band's strength is measured, in pixels of the next coarser band
 COARSEST = 48  # pixels on the long side: what is broader than this grid is colour, not strokes
 MOST_GAIN = 1.6
@@ -23,28 +26,44 @@ TOP_YIELD = 0.85  # of what is added to the narrow top band, the share that stay
 
 def fade(early: Layer, late: Layer, time: float) -> Layer:
     """At a `time` from 0 at the one keyframe to 1 at the other."""
-    return _mixed(early, late, time)[0]
+    return _mixed(early, late, _late_share(early, late, time))[0]
 
 
-def blend(early: Layer, late: Layer, time: float, originals: Sequence[Image] = ()) -> Layer:
-    """Given the two paintings as `originals`, it also restores what warping them has softened."""
-    mixed, share = _mixed(early, late, time)
+def dissolve(early: Layer, late: Layer, time: float) -> Layer:
+    """Each stroke changes hands when the later keyframe's share passes its turn."""
+    share = _late_share(early, late, time)
+    chosen = (share * (1 + CHANGING) - _turns(early.colour, late.colour)) / np.float32(CHANGING)
+    return _mixed(early, late, chosen.clip(0, 1))[0]
+
+
+def sharp_fade(early: Layer, late: Layer, time: float, originals: Sequence[Image]) -> Layer:
+    """As sharp as the two keyframes' paintings, the `originals`, were before they were warped."""
+    mixed, share = _mixed(early, late, _late_share(early, late, time))
     images = [mixed.colour, early.colour, late.colour, *originals]
-    if originals:  # warping takes most from the top half of the finest octave
-        blurs = [cv2.GaussianBlur(image, (3, 3), 0) for image in images]
-        lacking = _lacking(blurs, share, time) + _in_band(images, blurs, share, time) / TOP_YIELD
-        return mixed._replace(colour=cv2.add(mixed.colour, lacking, dtype=cv2.CV_8U))
-    lacking = _lacking(images, share, time)
-    disagreement = cv2.absdiff(early.colour, late.colour)  # elsewhere, nothing was lost
-    return mixed._replace(colour=nudged(mixed.colour, lacking, disagreement))
+    # Warping takes most from the top half of the finest octave.
+    blurs = [cv2.GaussianBlur(image, (3, 3), 0) for image in images]
+    lacking = _lacking(blurs, share, time) + _in_band(images, blurs, share, time) / TOP_YIELD
+    return mixed._replace(colour=cv2.add(mixed.colour, lacking, dtype=cv2.CV_8U))
 
 
-def _mixed(early: Layer, late: Layer, time: float) -> tuple[Layer, Field]:
-    """With the later keyframe's share of each pixel's colour."""
+def _late_share(early: Layer, late: Layer, time: float) -> Field:
     shape = max(early.confidence.shape, late.confidence.shape)
-    confidences = [resize(side.confidence, shape) for side in (early, late)]
-    before, after = (soften(confidence, 3) ** 2 + GUESSED for confidence in confidences)
-    share = resize(time * after / ((1 - time) * before + time * after), early.colour.shape)
+    before, after = (soften(resize(x.confidence, shape), 3) ** 2 + GUESSED for x in (early, late))
+    return resize(time * after / ((1 - time) * before + time * after), early.colour.shape)
+
+
+def _turns(early: Image, late: Image) -> Field:
+    """From 0 to 1, evenly spread. Taken from the paint, so that they move with it; and from the sum
+    of the two, so that neither the lighter nor the darker is favoured."""
+    shape = reduced(early.shape, TURNS_RESOLUTION)
+    light = cv2.add(*(resize(grey(image), shape) for image in (early, late)), dtype=cv2.CV_32F)
+    band = soften(light, 3) - soften(light, 9)
+    usual = soften(np.abs(band), 15) + FAINT
+    return resize(0.5 + 0.5 * np.tanh(0.7 * band / usual), early.shape)
+
+
+def _mixed(early: Layer, late: Layer, share: Field) -> tuple[Layer, Field]:
+    """With the later keyframe's share of each pixel's colour."""
     opacity = None
     if early.opacity is not None or late.opacity is not None:
         before, after = (
@@ -52,8 +71,10 @@ def _mixed(early: Layer, late: Layer, time: float) -> tuple[Layer, Field]:
             for side, weight in ((early, 1 - share), (late, share))
         )
         opacity, share = cv2.convertScaleAbs(before + after), after / (before + after)
+    shape = max(early.confidence.shape, late.confidence.shape)
+    confidence = np.maximum(*(resize(side.confidence, shape) for side in (early, late)))
     colour = cv2.blendLinear(early.colour, late.colour, 1 - share, share)
-    return Layer(colour, np.maximum(*confidences), opacity), share
+    return Layer(colour, confidence, opacity), share
 
 
 def _lacking(images: list[Image], share: Field, time: float) -> Field:
@@ -70,14 +91,14 @@ def _lacking(images: list[Image], share: Field, time: float) -> Field:
 
 def _in_band(images: list[Image], blurs: list[Image], share: Field, time: float) -> Field:
     """What the mix lacks in the band between these images and their blurs."""
-    got, early, late, *originals = (
+    got, early, late, first, last = (
         halved(grey(band).astype(np.float32)) for band in map(cv2.absdiff, images, blurs)
     )
     share = resize(share, got.shape)
     wanted = early + share * (late - early)
     gain = ((mean(wanted, WINDOW) + FAINT) / (mean(got, WINDOW) + FAINT)).clip(1, MOST_GAIN)
-    if originals:  # things have moved since, so those compare only over wide areas
-        unwarped, wide = (1 - time) * originals[0] + time * originals[1], max(got.shape) // 4 | 1
-        gain *= ((mean(unwarped, wide) + FAINT) / (mean(wanted, wide) + FAINT)).clip(1, MOST_GAIN)
+    # Things have moved since the originals, so those compare only over wide areas.
+    unwarped, wide = (1 - time) * first + time * last, max(got.shape) // 4 | 1
+    gain *= ((mean(unwarped, wide) + FAINT) / (mean(wanted, wide) + FAINT)).clip(1, MOST_GAIN)
     band = cv2.subtract(images[0], blurs[0], dtype=cv2.CV_32F)
     return scaled(band, resize(gain - 1, band.shape))

@@ -21,6 +21,15 @@ def with_detail(result: Field, small: Field, full: Field, gain: Field) -> Field:
     return cv2.accumulateProduct(resize(gain, full.shape), full, offset)
 
 
+def matched(full: Image, small: Field, from_: Field | None = None) -> Image:
+    """A picture with its own finest detail, and all else as in a `small` version of it.
+
+    `from_` is what the picture amounts to at that size, if not simply its average.
+    """
+    lacking = small - (resize(full, small.shape) if from_ is None else from_)
+    return cv2.add(full, resize(lacking, full.shape, cv2.INTER_CUBIC), dtype=cv2.CV_8U)
+
+
 def detail(image: Field) -> Field:
     """The finest octave."""
     return image - cv2.GaussianBlur(image, (5, 5), 1.0)

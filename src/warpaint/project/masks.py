@@ -12,7 +12,7 @@ from warpaint.media.masks import MaskClip, is_empty, read_mask
 from warpaint.media.stills import SUFFIXES, Picture, label, same_shape, wrong_shape
 from warpaint.notices import Caution, Notify
 from warpaint.project.footage import Footage
-from warpaint.project.pictures import Pictures, by_frame, listed, named
+from warpaint.project.pictures import Earlier, Pictures, by_frame, listed, named
 
 
 class StillMasks:
@@ -48,10 +48,10 @@ class StillMasks:
                         f"for frame {shown(first)}, give it as {shown(first)}={label(each.picture)}"
                     )
                 )
-            entries.append((frame, each.picture))
+            entries.append((frame, each))
         footage.aim(footage.keys, [frame for frame, _ in entries])
         footage.read()
-        return by_frame(entries, footage.source)
+        return {index: given.picture for index, given in by_frame(entries, footage.source).items()}
 
 
 class MovingMask:
@@ -79,6 +79,10 @@ class MovingMask:
 
 def moving_part(mask: Any, source: Source) -> Any:
     """The video, folder or run of frames, if that is what was given; otherwise None."""
+    if (
+        isinstance(mask, list) and mask and isinstance(mask[-1], Earlier)
+    ):  # a new run replaces those
+        return moving_part(mask[0], source)
     only = mask[0] if isinstance(mask, list | tuple) and len(mask) == 1 else mask
     if isinstance(only, str | Path):
         path = Path(only).expanduser()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +21,20 @@ class Given(NamedTuple):
     picture: Picture
     frame: int | None = None  # as in 120=b.png
     in_folder: bool = False
+    gives_way: bool = False  # to another on the same frame
+
+
+@dataclass
+class Earlier:
+    """A project's own pictures, beside newer ones."""
+
+    pictures: Pictures
 
 
 def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterator[Given]:
-    if isinstance(pictures, Mapping):
+    if isinstance(pictures, Earlier):
+        yield from (x._replace(gives_way=True) for x in listed(pictures.pictures, source, notify))
+    elif isinstance(pictures, Mapping):
         for number, picture in pictures.items():
             frame = source.numbering.index(number, label(picture), notify)
             yield Given(_existing(picture), frame)
@@ -105,17 +116,19 @@ def named(given: Given, numbering: Numbering, usual: Sequence[int]) -> Named:
     return Named([*dict.fromkeys(frames)], meant and int(runs[0]) not in numbering.indices)
 
 
-def by_frame(entries: Sequence[tuple[int, Picture]], source: Source) -> dict[int, Picture]:
-    found: dict[int, Picture] = {}
-    for index, picture in entries:
+def by_frame(entries: Sequence[tuple[int, Given]], source: Source) -> dict[int, Given]:
+    found: dict[int, Given] = {}
+    for index, given in sorted(entries, key=lambda entry: entry[1].gives_way):
+        if index in found and given.gives_way and not found[index].gives_way:
+            continue
         if index in found:
             raise WarpaintError(
-                f"{label(found[index])} and {label(picture)} are both for frame "
+                f"{label(found[index].picture)} and {label(given.picture)} are both for frame "
                 f"{source.numbering.shown(index)}; give each its frame, as in 120=b.png"
             )
-        check_frame(index, label(picture), source)
-        found[index] = picture
-    return dict(sorted(found.items()))
+        check_frame(index, label(given.picture), source)
+        found[index] = given
+    return {index: found[index] for index in sorted(found)}
 
 
 def check_frame(index: int, name: str, source: Source) -> None:

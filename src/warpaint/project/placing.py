@@ -137,8 +137,8 @@ def place_paintings(
             fate = "asks for the source's own look" if c in kept else "is skipped"
             shown = source.numbering.shown(verdict.frame)
             notify(Caution(f"{c.name} is frame {shown} with no paint on it, and {fate}"))
-    by_frame([(verdicts[c].frame, c.given.picture) for c in kept], source)
-    return {verdicts[c].frame: c.painting for c in sorted(kept, key=verdicts.__getitem__)}
+    placed = by_frame([(verdicts[c].frame, c.given) for c in kept], source)
+    return {i: next(c.painting for c in kept if c.given is given) for i, given in placed.items()}
 
 
 def _count_from_one(candidates: Sequence[Candidate]) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
+from warpaint.media.clip import check_exists
 from warpaint.media.masks import read_mask
 from warpaint.media.read import frame_at
 from warpaint.media.stills import read_layer, write_image
@@ -20,6 +21,7 @@ from warpaint.project.framing import WHOLE
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
 from warpaint.project.pictures import Pictures
+from warpaint.settings import Group
 from warpaint.staging import staged
 
 FILE, FORMAT, VERSION = "project.json", "warpaint.project", 1
@@ -36,6 +38,10 @@ class Project:
     masks: Pictures | None = None
     options: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = field(default=None, compare=False)  # that it was loaded from
+
+    def __post_init__(self) -> None:
+        if isinstance(options := cast(Any, self.options), Group):
+            self.options = options.changed()
 
     def save(self, folder: str | Path, *, overwrite: bool = False, notify: Notify = log) -> Path:
         """Paintings and still masks are copied, and named for their frames. Videos are not."""
@@ -62,6 +68,8 @@ class Project:
             for name in MAY_NAME_FILES & options.keys():
                 if options[name] and (path := Path(options[name]).expanduser()).exists():
                     options[name] = {"path": _link(path, folder)}
+                elif name == "weights" and options[name]:
+                    check_exists(path)
             text = json.dumps(record | {"options": options}, indent=2, default=_plain)
             (draft / FILE).write_text(f"{text}\n", encoding="utf-8")
         return folder

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
-from warpaint.composite.blend import blend, fade
+from warpaint.composite.blend import dissolve, fade
 from warpaint.composite.layers import Layer, over
 from warpaint.composite.mattes import feathered
 from warpaint.digests import digest
@@ -101,7 +101,7 @@ class Film:
                 closest = footage.source.numbering.shown(keyframes.closest(index))
                 look = f"the look of keyframe {closest}"
             self.inputs.notify(f"{footage.name(shot)} has no painted keyframe, and takes {look}")
-        return self._renderer(model, model.fingerprint, keyframes, [*painted, *made], blend)
+        return self._renderer(model, model.fingerprint, keyframes, [*painted, *made], dissolve)
 
     def _mattes(self, model: Model) -> Renderer:
         footage, stills = self.footage, self.inputs.stills

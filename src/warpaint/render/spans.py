@@ -15,6 +15,7 @@ import safetensors.numpy
 from warpaint.bookmarks import Bookmark
 from warpaint.composite.layers import Layer
 from warpaint.digests import digest
+from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import Clip
 from warpaint.media.spool import spool
@@ -177,9 +178,20 @@ class Take:
         frames = ahead(read(renderer.clip, indices, self.span.step, self.store.folder))
         results = ahead(renderer.model.propagate(self.key, frames, bookmark))
         with closing(frames), closing(results):
-            for numbered in enumerate(results, start):
+            for position in range(start, start + len(indices)):
                 renderer.rendered += 1
-                yield numbered
+                yield position, _checked(next(results, None), renderer)
+
+
+def _checked(layer: Layer | None, renderer: Renderer) -> Layer:
+    """A model may be the user's own."""
+    name, shape = type(renderer.model).__name__, (renderer.clip.height, renderer.clip.width)
+    if not isinstance(layer, Layer):
+        raise WarpaintError(f"{name}.propagate must yield one Layer for each frame")
+    for part in (layer.colour, *([] if layer.opacity is None else [layer.opacity])):
+        if getattr(part, "dtype", None) != np.uint8 or part.shape[:2] != shape:
+            raise WarpaintError(f"{name}: a layer's colour and opacity must be uint8, of {shape}")
+    return layer
 
 
 def read(clip: Clip, indices: Sequence[int], step: int, scratch: Path) -> Iterator[Image]:

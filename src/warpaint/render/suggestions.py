@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpaint.errors import WarpaintError
-from warpaint.images import resize
+from warpaint.images import Field, Image, resize
 from warpaint.media.read import frame_at
 from warpaint.media.spool import Spool, spool
 from warpaint.media.stills import write_image
@@ -22,12 +22,16 @@ from warpaint.project.placing import place_paintings
 from warpaint.project.saved import Project
 from warpaint.project.timeline import Span, Stretch, plan
 from warpaint.staging import staged
+from warpaint.tracking.fields import distortion, grey, mean, slopes
+from warpaint.tracking.flow import magnitude
+from warpaint.tracking.track import Track
 from warpaint.tracking.trackers import Trackers
 
 TRACKERS = Trackers(resolution=112)
 GRID = 8, 8  # cells in which each frame's confidence is kept
-QUANTILES = (0.25, 0.5, 0.8)  # of what a stretch lacks: the frames that are tried
+QUANTILES = (0.3, 0.5, 0.75)  # of what a stretch lacks: the frames that are tried
 LOST = 0.03  # a tracked share below which a keyframe has no more to give
+CHANGED, BENT = 8.0, 0.4  # the mismatch in levels, and the distortion, at which paint half holds
 WORTHWHILE = 0.5  # frames' worth of picture that a keyframe must add
 
 Reach = dict[int, NDArray[np.float16]]  # a keyframe's confidence, for each frame that it reaches
@@ -92,6 +96,18 @@ def _keys(keyframes: Any, footage: Footage, notify: Notify) -> tuple[list[int], 
     return keys, [each.picture for each in given if isinstance(each.picture, Path)]
 
 
+def _held(frame: Image, track: Track) -> Field:
+    """For each cell, how well the keyframe's paint holds, which is 1 less its part in the failure.
+
+    Paint fails where it is lost, bent or lies on something that has changed. That shows where the
+    picture has structure, and hardly on a blank wall, so cells count by their contrast.
+    """
+    bent = np.square(distortion(track.to_key) / BENT)
+    holds = track.tracked / (1 + np.square(track.mismatch / CHANGED) + bent)
+    structure = np.sqrt(mean(magnitude(*slopes(grey(frame))), 5) + 1)
+    return 1 - resize((1 - holds) * structure / structure.mean(), GRID)
+
+
 class Survey:
     """How much of each frame is tracked from the keyframes next to it."""
 
@@ -104,19 +120,25 @@ class Survey:
         """Try a few frames in each stretch that lacks more than the best so far would gain."""
         stretches = plan(self.footage.shots, self.keys, self.footage.wanted)
         lacks = {s: 1 - self._tracked(s) for s in stretches if not s.is_key}
-        best = Suggestion(-1, 0, WORTHWHILE)
+        best, highest = Suggestion(-1, 0, 0), 0.0
         for stretch, lack in sorted(lacks.items(), key=lambda item: -item[1].sum()):
-            if lack.sum() <= best.gain:
+            if lack.sum() <= max(highest, WORTHWHILE):
                 break
             places = np.searchsorted(lack.cumsum(), np.multiply(QUANTILES, lack.sum()))
             for place in sorted(set(places.tolist())):
-                gain = lack.sum() - self._lack_with(stretch.frames[place], stretch)
-                if gain > best.gain:
-                    best = Suggestion(stretch.frames[place], float(1 - lack[place]), float(gain))
+                gain = float(lack.sum() - self._lack_with(frame := stretch.frames[place], stretch))
+                if gain > WORTHWHILE and (worth := gain * self._spread(frame)) > highest:
+                    best, highest = Suggestion(frame, float(1 - lack[place]), gain), worth
         if best.frame < 0:
             return None
         self.keys.append(best.frame)
         return best._replace(gain=best.gain / len(self.footage.wanted))
+
+    def _spread(self, frame: int) -> float:
+        """Up to 1, for a frame as far from the keyframes as even spacing would put it."""
+        shot = next(shot for shot in self.footage.shots if frame in shot)
+        distances = [abs(frame - key) for key in self.keys if key in shot]
+        return min([1.0, *(distance * (len(distances) + 1) / len(shot) for distance in distances)])
 
     def _lack_with(self, frame: int, stretch: Stretch) -> float:
         start, stop = stretch.frames.start, stretch.frames.stop
@@ -127,20 +149,20 @@ class Survey:
         return sum(float((1 - self._tracked(half)).sum()) for half in halves if half.frames)
 
     def _tracked(self, stretch: Stretch) -> NDArray[np.float32]:
-        cells = np.zeros((len(stretch.frames), *GRID), np.float16)
+        cells = np.full((len(stretch.frames), *GRID), np.nan, np.float16)
         for span in filter(None, stretch.spans()):
             if (span.key, span.step) not in self.reaches:  # stretches only ever get shorter
                 self.reaches[span.key, span.step] = dict(self._track(span))
             for index, confidence in self.reaches[span.key, span.step].items():
                 if index in stretch.frames:
                     cell = cells[index - stretch.frames.start]
-                    np.maximum(cell, confidence, out=cell)
-        return cells.mean((1, 2), np.float32)
+                    np.fmax(cell, confidence, out=cell)
+        return np.nan_to_num(cells).mean((1, 2), np.float32)
 
     def _track(self, span: Span) -> Iterator[tuple[int, NDArray[np.float16]]]:
         tracker = TRACKERS.dense(self.frames[span.key])
         for index in span.indices:
-            confidence = resize(tracker(self.frames[index]).confidence, GRID)
+            confidence = _held(self.frames[index], tracker(self.frames[index]))
             self.tick()
             yield index, confidence.astype(np.float16)
             if confidence.mean() < LOST:

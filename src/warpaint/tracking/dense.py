@@ -92,8 +92,8 @@ class DenseTracker(Stage):
         pair = padded(lit), warp(self.key, to_key)
         error = mismatch(*pair, 5)
         to_previous = doubled(2 * step.to_previous, shape, cv2.INTER_NEAREST)
-        tracked, revealed, held = (
-            doubled(mask, shape) for mask in (tracked, step.revealed, self.shown > 0)
+        tracked, revealed, backdrop, held = (
+            doubled(mask, shape) for mask in (tracked, step.revealed, step.backdrop, self.shown > 0)
         )
         # The blocks at the edge of what is tracked lie partly on whatever covers it.
         tracked &= shrink(tracked.view(np.uint8), 5).view(bool) | (difference(*pair, 1) < outlier)
@@ -103,6 +103,7 @@ class DenseTracker(Stage):
             error,
             to_previous,
             revealed,
+            backdrop,
             held & tracked,
             lit,
             plain_change(exposure),

@@ -15,6 +15,7 @@ from warpaint.images import Field, Image
 from warpaint.tracking.flow import Mask, magnitude, pixel_grid, sample
 
 SEAM = 0.8  # pixels: a larger gap between neighbouring offsets is not one surface
+ZOOM_DISTORTS = 0.7  # how much an even zoom counts for, beside an uneven one
 
 
 def reduced(shape: tuple[int, ...], resolution: int) -> tuple[int, int]:
@@ -108,6 +109,15 @@ def magnification(flow: Field) -> Field:
     return np.reciprocal(np.abs(smallest_scale).clip(0.25), dtype=np.float32)
 
 
+def distortion(flow: Field) -> Field:
+    """By what share a flow stretches or squeezes a shape, in the worst direction. Seams aside."""
+    (ux, vx), (uy, vy) = (cv2.split(slope) for slope in slopes(flow))
+    scale, shear = magnitude(2 + ux + vy, vx - uy) / 2, magnitude(ux - vy, uy + vx) / 2
+    uneven = np.minimum(2 * shear / np.maximum(scale, shear + 1e-3), 1.5)
+    zoom = np.abs(np.log(scale + 1e-3)).clip(0, 1.5) * np.float32(ZOOM_DISTORTS)
+    return mean(shrink(uneven + zoom, 3), 3)
+
+
 def moved(field: NDArray[Any], dx: int, dy: int) -> NDArray[Any]:
     """What lies at an offset from each pixel, with the border repeated."""
     height, width = field.shape[:2]
@@ -153,13 +163,6 @@ def inside(flow: Field) -> Mask:
 def scaled(field: Field, weight: Field) -> Field:
     """Every channel times one weight for each pixel, which NumPy would broadcast slowly."""
     return field * cv2.merge([weight] * field.shape[2])
-
-
-def nudged(image: Image, change: Field, room: Image) -> Image:
-    """The image with a change in levels, of no more than `room` holds around each pixel."""
-    room = grow(room, 3)
-    changed = cv2.add(image, change, dtype=cv2.CV_8U)
-    return cv2.min(cv2.max(changed, cv2.subtract(image, room)), cv2.add(image, room))
 
 
 def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1) -> None:

@@ -20,6 +20,7 @@ class Track(NamedTuple):
     mismatch: Field  # between the frame and the keyframe at `to_key`, light aside
     to_previous: Field
     revealed: Mask  # not seen in the previous frame
+    backdrop: Mask  # moves with the camera
     held: Mask  # part of a mark that moves as one piece
     lit: Image  # the frame in the keyframe's light
     exposure: float  # of the whole frame, where the keyframe's is 1
@@ -48,4 +49,6 @@ class Tracker(Protocol):
 def standing_still(key: Image) -> Track:
     """The keyframe's own track."""
     still, everywhere = np.zeros((*key.shape[:2], 2), np.float32), np.ones(key.shape[:2], bool)
-    return Track(still, everywhere, still[..., 0], still, ~everywhere, everywhere, key, 1)
+    return Track(
+        still, everywhere, still[..., 0], still, ~everywhere, everywhere, everywhere, key, 1
+    )

@@ -9,9 +9,9 @@ from warpaint.errors import WarpaintError
 from warpaint.images import resize, to_field
 from warpaint.models.builtin import analogy
 from warpaint.models.builtin.analogy import Fit
-from warpaint.models.builtin.denoiser import MOST_KEYS, Conditions
-from warpaint.models.builtin.detail import Enlarger
 from warpaint.models.builtin.extent import touched
+from warpaint.models.builtin.filters.denoiser import MOST_KEYS, Conditions
+from warpaint.models.builtin.filters.enlarger import Enlarger
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser, save_denoiser
 from warpaint.tracking.flow import warp
 from warpaint.training.builtin.objective import pull

@@ -7,7 +7,7 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from warpaint.composite.blend import blend
+from warpaint.composite.blend import sharp_fade
 from warpaint.composite.enlarge import detail, lift
 from warpaint.composite.layers import Layer
 from warpaint.images import resize
@@ -122,9 +122,9 @@ def test_blending_two_drawings_keeps_their_sharpness_and_leaves_one_alone():
     warped = one._replace(colour=warp(one.colour, np.full((96, 96, 2), 0.5, np.float32)))
     assert sharpness(warped.colour) < 0.85 * sharpness(one.colour)
     for pair in ((one, other), (warped, warped)):
-        blended = blend(*pair, 0.5, [one.colour] * 2).colour
+        blended = sharp_fade(*pair, 0.5, [one.colour] * 2).colour
         assert sharpness(blended) == pytest.approx(sharpness(one.colour), rel=0.06)
-    assert np.array_equal(blend(one, one, 0.5, [one.colour] * 2).colour, one.colour)
+    assert np.array_equal(sharp_fade(one, one, 0.5, [one.colour] * 2).colour, one.colour)
 
 
 def test_in_betweens_fade_by_distance_and_follow_what_is_tracked(loaded):
@@ -134,7 +134,7 @@ def test_in_betweens_fade_by_distance_and_follow_what_is_tracked(loaded):
     made = in_between(loaded().builtin, *sides, frames)
     assert [x.mean() for x in made] == [110, 121, 132]
     lost, tracked = (Layer(source + 40 * x, np.full((1, 1), x, np.float32)) for x in (0, 1))
-    assert blend(lost, tracked, 0.5, [source] * 2).colour.min() > 135
+    assert sharp_fade(lost, tracked, 0.5, [source] * 2).colour.min() > 135
 
 
 @pytest.mark.parametrize("shape", [(64, 96), (400, 900)])

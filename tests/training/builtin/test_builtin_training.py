@@ -5,7 +5,7 @@ import torch
 from tests.footage import error
 from warpaint.diffusion.settings import Settings
 from warpaint.errors import WarpaintError
-from warpaint.models.builtin.denoiser import Config, Denoiser
+from warpaint.models.builtin.filters.denoiser import Config, Denoiser
 from warpaint.models.builtin.weights import load_denoiser, save_denoiser
 from warpaint.tracking.flow import sample
 from warpaint.training.builtin.edits import random_edit

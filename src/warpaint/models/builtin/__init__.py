@@ -1,1 +1,1 @@
-"""The built-in model: a small FlowVid in pixel space, shipped inside the package."""
+"""The built-in model: it tells a keyframe's medium, and carries each in its own way."""

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import starmap
 from pathlib import Path
 from typing import TypeVar
 
@@ -65,6 +64,5 @@ class BuiltinModel(Settings, Model):
                 return running.enter_context(closing(ahead(items, torch_threads=cores)))
 
             on_device = stage if takes_threads(self.device) else iter
-            gathered = on_device(map(painter.gather, stage(map(painter.track, frames))))
-            denoised = on_device(starmap(painter.denoise, gathered))
-            yield from on_device(starmap(painter.finish, denoised))
+            planned = on_device(map(painter.plan, stage(map(painter.track, frames))))
+            yield from on_device(map(painter.finish, on_device(map(painter.paint, planned))))

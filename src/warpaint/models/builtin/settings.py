@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from warpaint.models.builtin.analogy import FIT_STEPS
-from warpaint.models.builtin.denoiser import Denoiser
+from warpaint.models.builtin.filters.denoiser import Denoiser
 from warpaint.tracking.trackers import Trackers
 
 

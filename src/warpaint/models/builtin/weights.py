@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
 from warpaint.errors import WarpaintError
-from warpaint.models.builtin.denoiser import Config, Denoiser
+from warpaint.models.builtin.filters.denoiser import Config, Denoiser
 
 FORMAT, VERSION = "warpaint.builtin", "2"
 SHIPPED = Path(__file__).with_name("weights.safetensors")

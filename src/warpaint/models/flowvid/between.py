@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpaint.bookmarks import Bookmark
-from warpaint.composite.blend import blend
+from warpaint.composite.blend import sharp_fade
 from warpaint.composite.enlarge import lift
 from warpaint.composite.layers import Layer, over
 from warpaint.images import Field, Image, resize
@@ -45,4 +45,4 @@ def in_between(
     sides = zip(frames, carrier.propagate(before, frames), backwards, strict=True)
     for index, (frame, early, late) in enumerate(sides, 1):
         time = index / (len(frames) + 1)
-        yield over(blend(early, late, time, (before.painted, after.painted)), frame)
+        yield over(sharp_fade(early, late, time, (before.painted, after.painted)), frame)

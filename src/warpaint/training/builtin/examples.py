@@ -11,7 +11,8 @@ import torch
 
 from warpaint.images import Field, to_field
 from warpaint.models.builtin.analogy import Fit
-from warpaint.models.builtin.evidence import Witness
+from warpaint.models.builtin.filters.evidence import Gatherer
+from warpaint.models.builtin.look import Look
 from warpaint.staging import staged
 from warpaint.tracking.fields import difference
 from warpaint.tracking.flow import warp
@@ -25,7 +26,7 @@ CROP = 64
 FIT_STEPS = 150
 PLANES = {
     "analogy": 3,
-    "amendments": 27,
+    "terms": 27,
     "hints": 7,
     "to_previous": 2,
     "change": 3,
@@ -38,14 +39,11 @@ def example(seed: int) -> Field:
     """(1 + RUN, planes, height, width): the keyframe, then the run."""
     rng = np.random.default_rng(seed)
     source, edit = random_edit(rng, scene(rng, int(rng.integers(RUN + 2, 15))))
-    witness = Witness(source[0], edit[0], Fit(FIT_STEPS, seed, torch.device("cpu")))
-    tracker, rows = Trackers().dense(source[0], witness.marks), []
+    look = Look(source[0], edit[0], Fit(FIT_STEPS, seed, torch.device("cpu")))
+    gatherer, tracker, rows = Gatherer(look), Trackers().dense(source[0], look.marks), []
     for index, frame in enumerate(source):
         track = tracker(frame) if index else standing_still(frame)
-        if 0 < index < len(source) - RUN - 1:
-            witness.borrower(frame, track)
-            continue
-        evidence = witness(frame, track).evidence
+        evidence = gatherer(frame, track)[0]
         before, after = (to_field(image).transpose(2, 0, 1) for image in (frame, edit[index]))
         steady = difference(edit[index], warp(edit[index - 1], track.to_previous), 1) < 12
         planes = (*evidence, after - before, steady, before)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpaint.diffusion.schedules import add_noise
-from warpaint.models.builtin.denoiser import Conditions, Denoiser, Memory
+from warpaint.models.builtin.filters.denoiser import Conditions, Denoiser, Hint, Memory, Term
 from warpaint.training.builtin.examples import PLANES
 
 CRISPNESS = 20
@@ -33,31 +33,32 @@ def roughness(image: Tensor) -> Tensor:
 
 def loss(denoiser: Denoiser, batch: Tensor) -> dict[str, Tensor]:
     """Each clip's errors count by their logarithm, so that hard clips do not drown easy ones."""
-    analogy, amendments, hints, to_previous, change, steady, source = batch.float().split(
+    analogy, terms, hints, to_previous, change, steady, source = batch.float().split(
         list(PLANES.values()), 2
     )
-    amendments = amendments.unflatten(2, (-1, 3))
-    key = Conditions(analogy[0], amendments[0], hints[0], change[0])
+    terms = terms.unflatten(2, (-1, 3))
+    key = Conditions(analogy[0], terms[0], hints[0], change[0])
     memory = Memory(denoiser.remember(key).flatten(1, 2))
     draw = torch.rand(2, len(key.hints), 1, 1, 1, device=batch.device)
     signal = (1 + (0.04 * 25 ** draw[0]).square()).rsqrt() * (draw[1] < NOISY_SHARE)
     # The run starts mid-scene, so a plain guess stands in for the frame before it.
-    carried = analogy[1] + amendments[1, :, 3:5].sum(1) * hints[1, :, 1:2]
+    residual = terms[1, :, Term.TRACKED_FINE] + terms[1, :, Term.TRACKED_BROAD]
+    carried = analogy[1] + residual * hints[1, :, Hint.TRACKED, None]
     errors, flickers = [], []
     outputs: list[Tensor] = []
     for t in range(1, len(batch)):
         if outputs:
             carried = pull(outputs[-1], to_previous[t])
         noisy = add_noise(change[t], torch.randn_like(change[t]), signal)
-        conditions = Conditions(analogy[t], amendments[t], hints[t], carried)
+        conditions = Conditions(analogy[t], terms[t], hints[t], carried)
         output = denoiser(conditions, memory, noisy, signal).change
         got, wanted = roughness(source[t] + output), roughness(source[t] + change[t])
-        terms = (
+        parts = (
             (output - change[t]).square(),
             (got - wanted).square(),
             (got / wanted).log().square(),
         )
-        errors.append(torch.stack([_each(term) for term in terms]))
+        errors.append(torch.stack([_each(part) for part in parts]))
         if outputs:
             before = carried - pull(change[t - 1], to_previous[t])
             flickers.append(_each(steady[t] * (output - change[t] - before).abs()))

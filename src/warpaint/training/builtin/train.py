@@ -7,7 +7,7 @@ import torch
 from warpaint.diffusion.checkpoints import FILE, read_checkpoint
 from warpaint.diffusion.loop import History, Settings, launched, train
 from warpaint.errors import WarpaintError
-from warpaint.models.builtin.denoiser import Config, Denoiser
+from warpaint.models.builtin.filters.denoiser import Config, Denoiser
 from warpaint.models.builtin.weights import load_denoiser, save_denoiser
 from warpaint.staging import staged
 from warpaint.training.builtin.examples import Examples

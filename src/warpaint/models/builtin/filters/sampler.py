@@ -10,15 +10,15 @@ from warpaint.bookmarks import Stage
 from warpaint.diffusion.samplers import ddim
 from warpaint.diffusion.schedules import Estimate, estimate
 from warpaint.images import Field, planar
-from warpaint.models.builtin.denoiser import (
-    BORROWED_FINE,
-    FINE,
+from warpaint.models.builtin.filters.denoiser import (
     Conditions,
     Denoised,
     Denoiser,
+    Hint,
     Memory,
+    Term,
 )
-from warpaint.models.builtin.evidence import Evidence
+from warpaint.models.builtin.filters.evidence import Evidence
 from warpaint.tracking.fields import mean, paste
 from warpaint.tracking.flow import warp
 
@@ -50,7 +50,7 @@ class Sampler(Stage):
         conditions = self._conditions(evidence, warp(self.change, to_previous, cv2.INTER_CUBIC))
         if len(self.signals) > 2:  # the noise sticks to surfaces too, or it would boil
             self.noise = warp(self.noise, to_previous, cv2.INTER_NEAREST)
-            paste(self.noise, self.grain, evidence.hints[0] > 0)
+            paste(self.noise, self.grain, evidence.hints[Hint.REVEALED] > 0)
         results: list[Denoised] = []
 
         def denoise(noisy: Tensor, step: int) -> Estimate:
@@ -60,14 +60,14 @@ class Sampler(Stage):
 
         change = ddim(denoise, self._planar(self.noise), self.signals)
         self.change = cv2.merge(change[0].cpu().numpy())
-        gates, tracked = results[0].gates[0], conditions.hints[0, 1]
-        share = (gates[FINE] * tracked + gates[BORROWED_FINE]).clamp(0, 1)
+        gates, tracked = results[0].gates[0], conditions.hints[0, Hint.TRACKED]
+        share = (gates[Term.TRACKED_FINE] * tracked + gates[Term.PATCH_FINE]).clamp(0, 1)
         return self.change, mean(share.cpu().numpy(), 3)
 
     def _conditions(self, evidence: Evidence, carried: Field) -> Conditions:
         tensors = (torch.from_numpy(array)[None].to(self.device) for array in evidence[:3])
-        analogy, amendments, hints = tensors
-        return Conditions(analogy, amendments, hints, self._planar(carried))
+        analogy, terms, hints = tensors
+        return Conditions(analogy, terms, hints, self._planar(carried))
 
     def _planar(self, image: Field) -> Tensor:
         return torch.from_numpy(planar(image))[None].to(self.device)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from warpaint.composite.enlarge import enlarged_flow, with_detail
 from warpaint.images import Field, Image, resize, to_field
 from warpaint.models.builtin.analogy import Analogy, Fit
-from warpaint.models.builtin.evidence import STROKE
+from warpaint.models.builtin.filters.evidence import STROKE
 from warpaint.tracking.fields import mean, soften, stretch
 from warpaint.tracking.flow import warp
 

@@ -5,6 +5,7 @@ So it cannot invent a colour, and what it learned on procedural edits carries ov
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import torch
@@ -13,11 +14,35 @@ from torch import Tensor, nn
 
 CUES = 23
 GATES = 11
-FRESH = 7  # the amendments that apply to the analogy; the others apply to the previous frame
-FINE, BROAD, BORROWED_FINE, BORROWED_BROAD = 3, 4, 5, 6
 MOST_CARRIED = 0.8  # below 1, or resampling would blur paint without end
 MOST_KEYS = 512
 STRIDE = 4  # blocks
+
+
+class Term(IntEnum):
+    """What may be added to the analogy or, from `NEW_ANALOGY` on, to the previous frame."""
+
+    CALM = 0  # blurs the analogy
+    KEY_ANALOGY = 1  # takes it back to what it was in the keyframe
+    KEY_SOURCE = 2  # takes the source back too, as under opaque paint
+    TRACKED_FINE = 3  # the residual's texture and colour, along the track
+    TRACKED_BROAD = 4
+    PATCH_FINE = 5  # and from the painting's patches
+    PATCH_BROAD = 6
+    NEW_ANALOGY = 7  # how the analogy has changed since the previous frame
+    OLD_SOURCE = 8  # undoes how the source has
+
+
+class Hint(IntEnum):
+    """How far the tracking can be trusted."""
+
+    REVEALED = 0
+    TRACKED = 1
+    MISMATCH = 2
+    STRETCH = 3
+    PATCH_MISMATCH = 4
+    SOURCE_EDGES = 5
+    DRAFT_EDGES = 6
 
 
 @dataclass(frozen=True)
@@ -29,7 +54,7 @@ class Conditions(NamedTuple):
     """`Evidence` as batched tensors, with the previous frame's change pulled along the flow."""
 
     analogy: Tensor
-    amendments: Tensor
+    terms: Tensor
     hints: Tensor
     carried: Tensor
 
@@ -59,16 +84,20 @@ def loudness(amount: Tensor) -> Tensor:
 
 def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
     """For each block of two by two pixels."""
-    tracked = c.hints[:, 1:2]
-    a = c.amendments
+    tracked = c.hints[:, Hint.TRACKED, None]
+    a = c.terms
     residual = torch.lerp(
-        a[:, BORROWED_FINE] + a[:, BORROWED_BROAD], a[:, FINE] + a[:, BROAD], tracked
+        a[:, Term.PATCH_FINE] + a[:, Term.PATCH_BROAD],
+        a[:, Term.TRACKED_FINE] + a[:, Term.TRACKED_BROAD],
+        tracked,
     )
     plain = c.analogy + residual
     jump = c.carried - plain
     spread = (1.01 - signal.square()).sqrt()
     novelty = signal / spread * (noisy - signal * plain)
-    others = [jump, jump + a[:, FRESH], jump - a[:, 1], a[:, 1] + a[:, 2], c.analogy, novelty]
+    as_keyed = a[:, Term.KEY_ANALOGY]
+    opaque = as_keyed + a[:, Term.KEY_SOURCE]
+    others = [jump, jump + a[:, Term.NEW_ANALOGY], jump - as_keyed, opaque, c.analogy, novelty]
     # One piece at a time, which stays in a CPU's cache.
     sums = [block_sums(x.abs().sum(1, keepdim=True)) for x in (*a.unbind(1), *others)]
     revealed, tracked, trouble = (block_sums(c.hints) / 4).split([1, 1, 5], 1)
@@ -79,11 +108,11 @@ def cues(c: Conditions, noisy: Tensor, signal: Tensor) -> Tensor:
 def mix(c: Conditions, gates: Tensor, noisy: Tensor, signal: Tensor) -> Tensor:
     fresh, carried = c.analogy, c.carried
     *shares, carry, keep = gates.split(1, 1)
-    for index, (amendment, share) in enumerate(zip(c.amendments.unbind(1), shares, strict=True)):
-        if index < FRESH:
-            fresh = torch.addcmul(fresh, share, amendment)
+    for index, (term, share) in enumerate(zip(c.terms.unbind(1), shares, strict=True)):
+        if index < Term.NEW_ANALOGY:
+            fresh = torch.addcmul(fresh, share, term)
         else:
-            carried = torch.addcmul(carried, share, amendment)
+            carried = torch.addcmul(carried, share, term)
     guess = torch.lerp(fresh, carried, MOST_CARRIED * carry.clamp(0, 1))
     return guess + keep * signal * (noisy - signal * guess)
 
@@ -144,7 +173,9 @@ class Denoiser(nn.Module):
         x = x + seen.mT.reshape(x.shape)
         logits = self.up1(self.up2(self.up3(x) + quarter) + half).float()
         gates = 1.2 * logits.contiguous().sigmoid() - 0.1  # reaches 0 and 1 before it saturates
-        gates[:, 0] = 1.8 * gates[:, 0] - 0.8  # a fit is too timid as often as too bold
+        gates[:, Term.CALM] = (
+            1.8 * gates[:, Term.CALM] - 0.8
+        )  # a fit is too timid as often as too bold
         # Gates of their own for each pixel would learn to pass off a chequer as brushwork.
         gates = F.interpolate(gates, scale_factor=2, mode="bilinear")
         gates = gates[..., : c.hints.shape[2], : c.hints.shape[3]]

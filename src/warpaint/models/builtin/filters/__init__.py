@@ -1,0 +1,1 @@
+"""Looks that follow the picture, such as grades and ink filters: learned, and then denoised."""

@@ -1,0 +1,1 @@
+"""Hand work, such as oils and hatching: tracked, and generated from the painting's own patches."""
