@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from warpaint.bookmarks import Bookmark
-from warpaint.images import Field, Image
+from warpaint.images import Field, Image, resize
 
 SURE = np.ones((1, 1), np.float32)
 
@@ -37,3 +37,17 @@ def over(layer: Layer, frame: Image) -> Image:
         alpha = layer.opacity[box] * np.float32(1 / 255)
         image[box] = cv2.blendLinear(layer.colour[box], frame[box], alpha, 1 - alpha)
     return image
+
+
+def stacked(under: Layer, top: Layer) -> Layer:
+    """One layer that looks, over any frame, as the two do over it in turn."""
+    if top.opacity is None:
+        return top
+    shape = max(under.confidence.shape, top.confidence.shape)
+    below, above = (resize(layer.confidence, shape) for layer in (under, top))
+    confidence = below + resize(top.opacity, shape) / np.float32(255) * (above - below)
+    if under.opacity is None:
+        return Layer(over(top, under.colour), confidence)
+    opacity = cv2.add(top.opacity, cv2.multiply(under.opacity, 255 - top.opacity, scale=1 / 255))
+    share = cv2.divide(top.opacity, opacity, scale=255)
+    return Layer(over(top._replace(opacity=share), under.colour), confidence, opacity)
