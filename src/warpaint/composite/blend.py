@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from warpaint.composite.layers import Layer
+from warpaint.composite.morph import morphed
 from warpaint.images import Field, Image, resize
 from warpaint.tracking.fields import grey, halved, mean, reduced, scaled, soften
 
@@ -31,8 +32,11 @@ def fade(early: Layer, late: Layer, time: float) -> Layer:
 
 def dissolve(early: Layer, late: Layer, time: float) -> Layer:
     """Each stroke changes hands when the later keyframe's share passes its turn."""
+    early, late, marks = morphed(early, late, time)
     share = _late_share(early, late, time)
     chosen = (share * (1 + CHANGING) - _turns(early.colour, late.colour)) / np.float32(CHANGING)
+    for box in marks:  # their strokes coincide, and would only look patchy if they took turns
+        chosen[box] = share[box]
     return _mixed(early, late, chosen.clip(0, 1))[0]
 
 
