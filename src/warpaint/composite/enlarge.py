@@ -8,6 +8,7 @@ from warpaint.tracking.fields import grey
 
 FAINT = 4.0  # a variance, in 8-bit levels: source detail below it is noise, and is not carried
 MOST_GAIN = 1.5
+GREY = 128
 
 
 def enlarged_flow(flow: Field, shape: tuple[int, ...]) -> Field:
@@ -27,7 +28,9 @@ def matched(full: Image, small: Field, from_: Field | None = None) -> Image:
     `from_` is what the picture amounts to at that size, if not simply its average.
     """
     lacking = small - (resize(full, small.shape) if from_ is None else from_)
-    return cv2.add(full, resize(lacking, full.shape, cv2.INTER_CUBIC), dtype=cv2.CV_8U)
+    # As bytes it enlarges faster, and only a jump of over half the range would be cut short.
+    offset = cv2.add(lacking, (GREY,) * 3, dtype=cv2.CV_8U)
+    return cv2.addWeighted(full, 1, resize(offset, full.shape, cv2.INTER_CUBIC), 1, -GREY)
 
 
 def detail(image: Field) -> Field:

@@ -7,6 +7,7 @@ import numpy as np
 from warpaint.compiled import compiled
 from warpaint.images import Field, Image
 
+UNSEEN = 1e-3  # an opacity
 ALONE = 0.93  # a share from which a pixel is far from any edge
 TRACE = 0.08  # and one below which a fill is not near
 STEEPEST = 0.6  # the slope across a real edge, a pixel; noise that is steeper draws no line
@@ -41,17 +42,22 @@ def _slope(shares: Field, row: float, column: float, first: int, second: int) ->
 
 
 @compiled
-def draw(shares: Field, style: Style, height: int, width: int) -> Image:
-    """An edge runs where two shares are equal, and their slope says how far away that is."""
+def draw(shares: Field, style: Style, under: Image, cover: Field) -> Image:
+    """Over a picture of any size, with the opacity that `cover` gives for each of its pixels.
+
+    An edge runs where two shares are equal, and their slope says how far away that is.
+    """
     colours, inked, ink, line = style
-    rows, columns, count = shares.shape
-    scale, picture = width / columns, np.empty((height, width, 3), np.uint8)
+    (rows, columns, count), (height, width) = shares.shape, cover.shape
+    scale, picture = width / columns, under.copy()
     here, half = np.empty(count, np.float32), scale * line / 2
     first = 0
     for y in range(height):
         row = min(max((y + 0.5) * rows / height - 0.5, 0.0), rows - 1.001)
         v, b = int(row), row - int(row)
         for x in range(width):
+            if cover[y, x] < UNSEEN:
+                continue
             column = min(max((x + 0.5) / scale - 0.5, 0.0), columns - 1.001)
             u, a = int(column), column - int(column)
             second, mixed, opacity = first, 0.0, 0.0
@@ -74,5 +80,6 @@ def draw(shares: Field, style: Style, height: int, width: int) -> Image:
                             second, mixed = k, 0.5 - distance
             for c in range(3):
                 fill = colours[first, c] + mixed * (colours[second, c] - colours[first, c])
-                picture[y, x, c] = fill + opacity * (ink[c] - fill) + 0.5
+                drawn = fill + opacity * (ink[c] - fill)
+                picture[y, x, c] = drawn + (1 - cover[y, x]) * (under[y, x, c] - drawn) + 0.5
     return picture

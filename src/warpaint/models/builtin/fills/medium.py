@@ -10,6 +10,7 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.composite.enlarge import enlarged_flow, matched
+from warpaint.composite.sampling import Magnified
 from warpaint.images import Field, Image, resize
 from warpaint.models.builtin.fills.drawing import draw
 from warpaint.models.builtin.fills.palette import Cel
@@ -22,7 +23,6 @@ from warpaint.tracking.fields import (
     grow,
     halved,
     mean,
-    padded,
     shrink,
     stretch,
 )
@@ -84,7 +84,9 @@ class Fills(Stage):
         self.previous, self.shares = look.source, cel.shares
         # What the painter chose that the footage's colours do not explain.
         self.residual = cel.shares - self.odds(look.source, cel.softness)
-        self.small, self.full = padded(look.painted), padded(keyframe.painted)
+        self.small = self.full = Magnified(look.painted, ringing=False)
+        if look.painted.shape != keyframe.painted.shape:
+            self.full = Magnified(keyframe.painted, ringing=False)
 
     def plan(self, frame: Image, track: Track) -> tuple[Plan, Field]:
         grid = pixel_grid(*frame.shape[:2])
@@ -122,16 +124,9 @@ class Fills(Stage):
             light * drawn.astype(np.float32),
         )
 
-    def _drawn(self, plan: Plan, painting: Image, to_key: Field) -> Image:
-        sharp, soft = (
-            warp(painting, to_key, kind) for kind in (cv2.INTER_CUBIC, cv2.INTER_NEAREST)
-        )
-        # Sharp interpolation rings, which would show as a halo along each line.
-        own = cv2.cvtColor(cv2.min(sharp, grow(soft, 3)), cv2.COLOR_RGBA2RGB)
-        copied = resize(plan.copied, own.shape)
-        return cv2.blendLinear(
-            own, draw(plan.shares, self.cel.style, *own.shape[:2]), copied, 1 - copied
-        )
+    def _drawn(self, plan: Plan, painting: Magnified, to_key: Field) -> Image:
+        own = painting(pixel_grid(*to_key.shape[:2]) + to_key)
+        return draw(plan.shares, self.cel.style, own, resize(1 - plan.copied, own.shape))
 
 
 def _flattened(frame: Image) -> Image:

@@ -53,9 +53,7 @@ def read_cel(painted: Image, most_missed: float = MISSED) -> Cel | None:
     style = _style(painted, colours, labels, cv2.GaussianBlur(ones, (0, 0), SOFTEST), filled)
     softness = max(SOFTEST, style.width / 2)
     shares = cv2.GaussianBlur(ones, (0, 0), softness)
-    missed = cv2.norm(
-        *(soften(x, 3) for x in (draw(shares, style, *labels.shape), painted)), cv2.NORM_L1
-    )
+    missed = cv2.norm(*(soften(x, 3) for x in (_drawn(shares, style), painted)), cv2.NORM_L1)
     detail = cv2.norm(soften(painted, 3), soften(painted, 9), cv2.NORM_L1)
     return Cel(style, shares, softness) if missed < most_missed * detail else None
 
@@ -108,7 +106,7 @@ def _style(
     between = ~filled if not filled.all() else filled
     ink = np.median(painted[between & (light <= np.quantile(light[between], 0.03))], 0)
     style = Style(colours, np.zeros((count, count), np.float32), ink.astype(np.float32), 0.0)
-    plain = draw(shares, style, *labels.shape)
+    plain = _drawn(shares, style)
     way = style.ink - plain
     room = np.square(way).sum(2)
 
@@ -119,7 +117,7 @@ def _style(
     style = style._replace(
         inked=_inked_pairs(labels, grow(found, 3) > INKED, grow(room, 3) > CONTRAST**2, colours)
     )
-    unit = opacity(draw(shares, style._replace(width=1.0), *labels.shape)) * (room > CONTRAST**2)
+    unit = opacity(_drawn(shares, style._replace(width=1.0))) * (room > CONTRAST**2)
     on_line = unit > 0.5
     widths = mean(found, 9)[on_line] / mean(unit, 9)[on_line]
     return style._replace(width=float(np.median(widths)) if len(widths) else 0.0)
@@ -141,3 +139,8 @@ def _inked_pairs(
         np.unique(unlike), key=lambda t: np.where(unlike > t, edges - lines, lines).sum()
     )
     return ((lines + PRIOR * (unlike > threshold)) / (edges + PRIOR) > 0.5).astype(np.float32)
+
+
+def _drawn(shares: Field, style: Style) -> Image:
+    shape = shares.shape[:2]
+    return draw(shares, style, np.zeros((*shape, 3), np.uint8), np.ones(shape, np.float32))

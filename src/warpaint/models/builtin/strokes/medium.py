@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from warpaint.bookmarks import Stage
-from warpaint.composite.enlarge import matched
+from warpaint.composite.enlarge import GREY, matched
+from warpaint.composite.sampling import Magnified
 from warpaint.images import Field, Image, resize
 from warpaint.models.builtin.look import Look
 from warpaint.models.builtin.strokes.canvas import Canvas
@@ -30,8 +31,6 @@ from warpaint.tracking.track import Track
 
 SEAM_BLUR = 0.4  # pixels
 SETTLED = 0.8  # levels: tracked paint whose footage matches this well has no jitter to hide
-GREY = 128
-FINER = 3  # times, that the painting is enlarged so that sampling it does not blur; odd is exact
 UNCHANGED = 5.0  # levels: where the footage differs less from the keyframe's, so does the paint
 BROAD_PULL, BROAD_WINDOW = 0.8, 5  # how far a patch's broad colour gives way, and over what blocks
 CARRY = 0.75  # the previous frame's share, which hides jitter and fades new patches in
@@ -57,11 +56,11 @@ class Strokes(Stage):
         self.stages = [self.canvas, self.canvas.backdrop], [self]
         self.footage = padded(look.source)
         self.previous = look.painted.astype(np.float32)
-        finer = cv2.resize(look.painted, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_LANCZOS4)
-        self.finer = padded(finer)
-        # Without its tones, which would meet as sharp steps at every seam.
-        tones = resize(soften(look.painted, 3), keyframe.painted.shape) - GREY
-        self.full = padded(cv2.subtract(keyframe.painted, tones, dtype=cv2.CV_8U))
+        self.small = Magnified(look.painted)
+        if look.painted.shape != keyframe.painted.shape:
+            # Without its tones, which would meet as sharp steps at every seam.
+            tones = resize(cv2.convertScaleAbs(soften(look.painted, 3)), keyframe.painted.shape)
+            self.full = Magnified(cv2.addWeighted(keyframe.painted, 1, tones, -1, GREY))
         extremes = np.quantile(self.previous[::2, ::2], (0.001, 0.999), (0, 1))
         self.darkest, self.lightest = map(tuple, extremes.tolist())
 
@@ -94,8 +93,7 @@ class Strokes(Stage):
         self, sheet: Sheet, at: Field, tone: Field, changed: Field, generated: Field
     ) -> Field:
         """The painting at each pixel's origin, moved to this frame's tone where that differs."""
-        strokes = cv2.cvtColor(sample(self.finer, FINER * at + FINER // 2), cv2.COLOR_RGBA2RGB)
-        picture = strokes + scaled(tone - sample(self.source.key.tone, at), changed)
+        picture = self.small(at) + scaled(tone - sample(self.source.key.tone, at), changed)
         seams = cv2.morphologyEx(sheet.labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
         paste(picture, cv2.GaussianBlur(picture, (3, 3), SEAM_BLUR), seams & (sheet.labels > 0))
         return picture + scaled(_broad(tone - picture), BROAD_PULL * generated)
@@ -104,8 +102,7 @@ class Strokes(Stage):
         self, work: Sheet, change: Field, frame: Image, small: Image, light: float
     ) -> Image:
         at = enlarged_origins(work.labels, work.patches, work.origins, *frame.shape[:2])
-        strokes = cv2.cvtColor(sample(self.full, at, cv2.INTER_CUBIC), cv2.COLOR_RGBA2RGB)
-        strokes = cv2.convertScaleAbs(strokes, alpha=light, beta=GREY * (1 - light))
+        strokes = cv2.convertScaleAbs(self.full(at), alpha=light, beta=GREY * (1 - light))
         return matched(strokes, small + 127.5 * change)
 
 
