@@ -116,18 +116,21 @@ def transformed(points: NDArray[Any], matrix: Matrix) -> NDArray[Any]:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
-def inverted(places: Field, wanted: Field, start: Field) -> tuple[Field, Field]:
-    """The point of the chart that lies at each `wanted` place, and 1 where there is one."""
+def inverted(places: Field, wanted: Field, start: Field, pixel: float) -> tuple[Field, Field]:
+    """The point of the chart that lies at each `wanted` place, and 1 where there is one.
+
+    A `pixel` is the chart's, measured as the places are.
+    """
     along_x, along_y = slopes(places)
     jacobian, at = cv2.merge([along_x, along_y]), start.copy()
     last = np.array(places.shape[1::-1], np.float32) - 1
     for _ in range(NEWTON_STEPS):
         x, y = cv2.split(wanted - sample(places, at))
         a, c, b, d = cv2.split(sample(jacobian, at))
-        area = np.maximum(a * d - b * c, FLATTEST)
+        area = np.maximum(a * d - b * c, FLATTEST * pixel**2)
         at += cv2.merge([(d * x - b * y) / area, (a * y - c * x) / area])
         at = at.clip(0, last)
-    return at, (size(wanted - sample(places, at)) < UNSOLVED).astype(np.float32)
+    return at, (size(wanted - sample(places, at)) < UNSOLVED * pixel).astype(np.float32)
 
 
 def scaled_grid(shape: tuple[int, ...], corner: Any, step: Any) -> Field:
@@ -148,7 +151,7 @@ def _basis(at: NDArray[Any], knots: NDArray[Any]) -> NDArray[Any]:
 def _energies(rows: int, columns: int) -> Matrix:
     """A quadratic form for each of the `Springs`, of all x and then all y."""
 
-    def derivative(down: int, across: int) -> Matrix:
+    def derivative(down: int, across: int) -> NDArray[Any]:
         return np.kron(np.diff(np.eye(rows), down, 0), np.diff(np.eye(columns), across, 0))
 
     def between(count: int) -> NDArray[Any]:
