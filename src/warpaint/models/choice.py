@@ -10,18 +10,24 @@ import torch
 from warpaint.devices import pick_device
 from warpaint.models.builtin.model import BuiltinModel
 from warpaint.models.builtin.weights import SHIPPED
+from warpaint.models.edits.model import EditsModel
 from warpaint.models.flowvid.options import PromptOptions
 from warpaint.models.options import ModelOptions
 from warpaint.models.protocol import Model
+from warpaint.notices import Notify, log
 from warpaint.tracking.flow import DIS
 from warpaint.tracking.raft import raft_flows
+from warpaint.tracking.segmenter import Segmenter
 from warpaint.tracking.trackers import Shared, Trackers
 
 
-def load_trackers(options: Mapping[str, Any], gpu: int = 0, *, shared: bool = False) -> Trackers:
+def load_trackers(
+    options: Mapping[str, Any], gpu: int = 0, *, shared: bool = False, notify: Notify = log
+) -> Trackers:
     chosen = ModelOptions.among(options)
     flows = raft_flows(_device(chosen, gpu)) if chosen.flow == "raft" else DIS
-    return Trackers(chosen.resolution, flows, Shared() if shared else None)
+    segmenter = Segmenter(_device(chosen, gpu), notify)
+    return Trackers(chosen.resolution, flows, Shared() if shared else None, segmenter)
 
 
 def load_model(
@@ -38,7 +44,7 @@ def load_model(
         merge=chosen.merge,
     )
     if prompted.prompt is None:
-        return replace(builtin, steps=chosen.steps or 1)
+        return EditsModel(replace(builtin, steps=chosen.steps or 1), trackers, chosen.kind)
     from warpaint.models.flowvid.loading.load import load
 
     # Stable Diffusion hands over a new keyframe every few frames: too often for a slow fit.

@@ -6,11 +6,16 @@ from typing import Literal
 
 from warpaint.settings import Count, Group, Range
 
+Kind = Literal["look", "mark", "recolour", "removal", "backdrop"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(Group):
+    kind: Kind | None = None
+    """What the keyframes' edits are, which decides how they are followed. By default that is
+    worked out for each piece of paint."""
     steps: int | None = None
-    """Denoising steps. By default 1 for the built-in model, and 20 with --prompt."""
+    """Denoising steps. By default 1 for a look that is a filter, and 20 with --prompt."""
     seed: int = 0
     """The same seed gives the same frames."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -24,7 +29,7 @@ class ModelOptions(Group):
     """The optical flow: DIS is fast; RAFT follows large motion, and needs torchvision."""
     stick: float | None = None
     """From 0, where paint follows changes of light, to 1, where it keeps the colour that it was
-    painted in. By default the model decides for each pixel."""
+    painted in. By default a look follows the exposure of the whole frame."""
     weights: Path | None = None
     """Other weights for the built-in model, from `warpaint train builtin`."""
 

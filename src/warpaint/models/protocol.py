@@ -47,6 +47,14 @@ class Model(ABC):
         (layer,) = self.propagate(like, [frame])
         return over(layer, frame)
 
+    def describe(self, keyframe: Keyframe) -> str | None:
+        """What it takes a keyframe's edit for, such as "a mark", unless that is a look."""
+        return None
+
+    def variant(self, keyframe: Keyframe) -> object:
+        """Whatever decides this keyframe's layers, but is too slow to find for `fingerprint`."""
+        return None
+
     @cached_property
     def fingerprint(self) -> str:
         """Differs whenever its layers might. By default no other run takes up its stored work."""

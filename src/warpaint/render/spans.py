@@ -100,7 +100,7 @@ class Take:
         self.key = renderer.keyframe(span.key)
         # Named without its end, a span serves again when a new keyframe or range moves that.
         path = span.step if span.unbroken and not renderer.model.looks_ahead else span.indices
-        name = digest(renderer.recipe, span.key, *self.key, path)
+        name = digest(renderer.recipe, renderer.model.variant(self.key), span.key, *self.key, path)
         sources = [renderer.checksums[index] for index in span.indices]
         self.reel: Reel = stack.enter_context(self.store.reel(name, sources))
         self.done = min(len(self.reel), len(span.indices))

@@ -162,7 +162,7 @@ def inside(flow: Field) -> Mask:
 
 def scaled(field: Field, weight: Field) -> Field:
     """Every channel times one weight for each pixel, which NumPy would broadcast slowly."""
-    return field * cv2.merge([weight] * field.shape[2])
+    return field * cv2.merge([weight] * field.shape[2]).reshape(field.shape)
 
 
 def ease(flow: Field, towards: Field, where: Mask, window: int, rate: float = 1) -> None:
@@ -179,3 +179,30 @@ def covered(mask: Mask) -> Mask:
 def soften(image: NDArray[Any], window: int) -> Field:
     """Two box blurs: nearly a Gaussian of 0.4 windows, at a cost that ignores the window."""
     return mean(mean(image, window), window)
+
+
+def spread(values: Field, known: Mask | Field) -> Field:
+    """Continue (height, width, channels) smoothly from where they are known: push and pull."""
+    weight = known.astype(np.float32)
+    return _pulled(scaled(values, weight), weight)
+
+
+def _pulled(weighted: Field, weight: Field) -> Field:
+    own = scaled(weighted, np.reciprocal(np.maximum(weight, 1e-12)))
+    if max(weight.shape) == 1:
+        return own
+    weighted, coarser = (4 * halved(cv2.GaussianBlur(x, (3, 3), 0)) for x in (weighted, weight))
+    coarse = _pulled(np.atleast_3d(weighted), coarser)
+    coarse = doubled(coarse, weight.shape).reshape(own.shape)
+    return coarse + scaled(own - coarse, np.minimum(weight, 1))
+
+
+def interior(mask: Mask, window: int = 5) -> Mask:
+    """Clear of its outline, unless that would leave next to nothing."""
+    inner = shrink(mask.view(np.uint8), window).view(bool)
+    return inner if inner.sum() > 0.1 * mask.sum() else mask
+
+
+def rim_share(mask: Mask) -> float:
+    """How much of the picture's border a mask covers."""
+    return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())

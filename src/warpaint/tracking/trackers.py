@@ -1,23 +1,31 @@
 """The one place that builds trackers, so that a run's paint and masks share their tracks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Bookmark
 from warpaint.digests import code_digest, digest
-from warpaint.images import Field, Image
+from warpaint.errors import WarpaintError
+from warpaint.images import Field, Image, resize
 from warpaint.tracking.dense import DenseTracker
 from warpaint.tracking.fields import reduced
 from warpaint.tracking.flow import DIS, Flows, Mask
+from warpaint.tracking.matting import soft_matte
+from warpaint.tracking.objects import ByFlow, Followed, by_sam
+from warpaint.tracking.segmenter import Segmenter
 from warpaint.tracking.step import Step, step_back
 from warpaint.tracking.track import Track, Tracker
 
 T = TypeVar("T")
 
-RESOLUTION = 384
+RESOLUTION, OBJECT_RESOLUTION = 384, 512
 WAITING = 48  # results: more than the stages of one stream can run ahead of another's
 
 
@@ -48,6 +56,7 @@ class Trackers:
     resolution: int = RESOLUTION  # they work on at most about this many pixels squared
     flows: Flows = DIS
     shared: Shared | None = None
+    segmenter: Segmenter = field(default_factory=Segmenter)
 
     @property
     def fingerprint(self) -> str:
@@ -61,6 +70,32 @@ class Trackers:
         if self.shared:
             return _SharingTracker(key, marks, self.flows, self.shared)
         return DenseTracker(key, marks, self.flows)
+
+    def object_shape(self, full: tuple[int, ...]) -> tuple[int, int]:
+        """The size of objects' masks. It is never below SAM's, unless the frame is."""
+        return reduced(full, max(self.resolution, OBJECT_RESOLUTION))
+
+    def objects(
+        self, key: Image, mask: Image, frames: Iterable[Image], bookmark: Bookmark | None
+    ) -> Iterator[Followed]:
+        """Follow what a mask covers, with SAM if that can be had. All are at full size."""
+        mask = resize(mask, shape := self.object_shape(key.shape))
+        if sam := self.segmenter():
+            yield from by_sam(sam, self.flows, key, mask, frames, bookmark)
+            return
+        small = self.shape(key.shape)
+        carry = ByFlow(self.dense(resize(key, small)), resize(mask, small), bookmark)
+        for frame in frames:
+            mask, _, bookmark = carry(resize(frame, small))
+            yield Followed(frame, resize(mask, shape), bookmark)
+
+    def select(self, frame: Image, selection: tuple[float, ...]) -> Image:
+        """The matte of the object at a point, or within a box."""
+        if not (sam := self.segmenter()):
+            raise WarpaintError("a point or a box needs SAM to select with; draw a mask instead")
+        logits = resize(sam.start(frame, selection)[0], self.object_shape(frame.shape))
+        matte = soft_matte(frame, 255 * (logits > 0).view(np.uint8))
+        return cv2.convertScaleAbs(matte.opacity, alpha=255)
 
 
 class _SharingTracker(DenseTracker):

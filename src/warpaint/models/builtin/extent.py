@@ -19,18 +19,18 @@ SMALLEST_UNTOUCHED = 0.015  # of the picture: smaller areas came out unchanged b
 
 def touched(change: Field) -> Mask:
     """The pixels that an edit covers."""
-    amount = mean(size(change), 3) / np.float32(3)
-    changed = _changed(amount)
+    changed = plainly_changed(change)
     if changed.mean() > LOCAL:  # noise averages out, but the pale parts of a whole look do not
         changed |= size(mean(change * ~changed[..., None], GAP)) > 3 * TINT
     closed = shrink(grow(changed.view(np.uint8), GAP + 2), GAP)
     _, areas, stats, _ = cv2.connectedComponentsWithStats(1 - closed)
-    small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * amount.size
+    small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_UNTOUCHED * changed.size
     return (closed > 0) | small[areas]
 
 
-def _changed(amount: Field) -> Mask:
+def plainly_changed(change: Field) -> Mask:
     """Tell paint from the noise that saving or resizing a keyframe leaves all over it."""
+    amount = mean(size(change), 3) / np.float32(3)
     plain = amount > np.clip(2.5 * np.median(amount), NOISE, 2 * NOISE)
     noise = np.median(amount[~plain]) if not plain.all() else 0
     if noise < EXACT:

@@ -103,7 +103,9 @@ class Canvas(Stage):
         wear = np.minimum(np.square(np.square(bent / BENT)), 3) + 3 * shredded
         sheet.cost[:] = doubled(misfit + POOR * wear, frame.shape)
         sheet.cost[bare], sheet.cost[kept] = BARE, KEPT
-        self._repaint(sheet)
+        if sheet.cost.max() > POOR:
+            free = self.backdrop.free_labels(labels, MOST_PATCHES)
+            repaint(self.painting, sheet, free, np.random.default_rng([self.seed, int(self.count)]))
         self.backdrop.remember(labels, patches[0], track.backdrop)
         self.previous, self.labels, self.patches = frame, labels, patches
         self.offsets = _pairs(origins) - pixel_grid(*labels.shape)
@@ -140,21 +142,19 @@ class Canvas(Stage):
         at = y[fits], x[fits]
         sheet.labels[at], sheet.origins[at], bare[at] = labels[fits], origins[fits], False
 
-    def _repaint(self, sheet: Sheet) -> None:
-        if sheet.cost.max() <= POOR:
-            return
-        random = np.random.default_rng([self.seed, int(self.count)])
-        dice = random.random((61, TRIES + REFINEMENTS, 3), np.float32)
-        free = self.backdrop.free_labels(sheet.labels, MOST_PATCHES)
-        for brush, share in BRUSHES:
-            needy = sheet.cost > POOR if share else sheet.cost == BARE
-            if share:
-                needy &= mean(needy.view(np.uint8), brush.radius + 1) > share
-            step = max(brush.radius // 3, 1)
-            top, left = random.integers(step, size=2)
-            lattice = np.s_[top::step, left::step]
-            seeds = random.permutation(_grid(*needy.shape)[lattice][needy[lattice]])
-            free = free[lay(self.painting, sheet, brush, seeds, free, dice) :]
+
+def repaint(painting: Painting, sheet: Sheet, free: Labels, random: np.random.Generator) -> None:
+    """Lay patches wherever the sheet's cost is poor, under `free` labels."""
+    dice = random.random((61, TRIES + REFINEMENTS, 3), np.float32)
+    for brush, share in BRUSHES:
+        needy = sheet.cost > POOR if share else sheet.cost == BARE
+        if share:
+            needy &= mean(needy.view(np.uint8), brush.radius + 1) > share
+        step = max(brush.radius // 3, 1)
+        top, left = random.integers(step, size=2)
+        lattice = np.s_[top::step, left::step]
+        seeds = random.permutation(_grid(*needy.shape)[lattice][needy[lattice]])
+        free = free[lay(painting, sheet, brush, seeds, free, dice) :]
 
 
 def _smooth(to_previous: Field) -> Field:

@@ -1,0 +1,98 @@
+"""Give each edit of a keyframe to the model of its kind, and stack their layers."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import cached_property, reduce
+from itertools import tee
+
+from warpaint.bookmarks import Bookmark
+from warpaint.composite.layers import Layer, stacked
+from warpaint.digests import code_digest, digest
+from warpaint.images import Image
+from warpaint.models.edits.backdrop import BackdropModel
+from warpaint.models.edits.kinds import Edit, alone, split
+from warpaint.models.edits.marks import MarkModel
+from warpaint.models.edits.recolour import RecolourModel
+from warpaint.models.edits.removal import RemovalModel
+from warpaint.models.options import Kind
+from warpaint.models.protocol import Keyframe, Model
+from warpaint.streams import close
+from warpaint.tracking.trackers import Trackers
+
+NAMES = {
+    "look": "a look",
+    "mark": "marks",
+    "recolour": "a recoloured object",
+    "removal": "a removal",
+    "backdrop": "a backdrop",
+}
+
+
+class EditsModel(Model):
+    def __init__(self, look: Model, trackers: Trackers, kind: Kind | None = None) -> None:
+        """`kind` overrides what each keyframe seems to hold."""
+        self.look, self.kind = look, kind
+        self.models: dict[Kind, Model] = {
+            "look": look,
+            "mark": MarkModel(trackers),
+            "recolour": RecolourModel(trackers),
+            "removal": RemovalModel(trackers),
+            "backdrop": BackdropModel(trackers),
+        }
+        self.last: tuple[str, list[Edit]] = "", []
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(code_digest(__name__), self.look.fingerprint, self.kind)
+
+    def describe(self, keyframe: Keyframe) -> str | None:
+        counts = Counter(edit.kind for edit in self._edits(keyframe))
+        names = [
+            NAMES[kind] + f" ({count} of them)" * (count > 1) for kind, count in counts.items()
+        ]
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or None
+
+    def variant(self, keyframe: Keyframe) -> object:
+        return [self.models[edit.kind].variant(keyframe) for edit in self._edits(keyframe)]
+
+    def edit(self, frame: Image, like: Keyframe | None) -> Image:
+        """An edit to a thing stays in the shot of that thing."""
+        return frame if like and self._edits(like) else self.look.edit(frame, like)
+
+    def layer(self, keyframe: Keyframe) -> Layer:
+        kinds = [edit.kind for edit in self._edits(keyframe)]
+        return self.models[kinds[0] if len(kinds) == 1 else "look"].layer(keyframe)
+
+    def propagate(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
+    ) -> Iterator[Layer]:
+        if not (edits := self._edits(keyframe)):
+            yield from self.look.propagate(keyframe, frames, bookmark)
+            return
+        with ExitStack() as stack:
+            streams = []
+            for number, (edit, own) in enumerate(zip(edits, tee(frames, len(edits)), strict=True)):
+                model = self.models[edit.kind]
+                streams.append(model.propagate(alone(keyframe, edit), own, _part(bookmark, number)))
+                stack.callback(close, streams[-1])
+            for layers in zip(*streams, strict=True):
+                yield reduce(stacked, layers)._replace(bookmark=_joined(layers))
+
+    def _edits(self, keyframe: Keyframe) -> list[Edit]:
+        name, last = digest(*keyframe), self.last
+        if name != last[0]:
+            self.last = last = name, split(keyframe, self.kind)
+        return last[1]
+
+
+def _joined(layers: Iterable[Layer]) -> Bookmark | None:
+    marks = [layer.bookmark for layer in layers]
+    if None in marks:
+        return None
+    return {f"{n}/{name}": x for n, mark in enumerate(marks) for name, x in (mark or {}).items()}
+
+
+def _part(bookmark: Bookmark | None, number: int) -> Bookmark:
+    prefix, entries = f"{number}/", (bookmark or {}).items()
+    return {name.removeprefix(prefix): x for name, x in entries if name.startswith(prefix)}

@@ -1,0 +1,66 @@
+"""An object in other colours: one map from its colours to the painted ones, within its matte."""
+
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Bookmark
+from warpaint.composite.layers import Layer
+from warpaint.images import Field, Image, resize
+from warpaint.models.edits.thing import ObjectModel, amount, unmixed
+from warpaint.models.protocol import Keyframe
+from warpaint.tracking.fields import interior, scaled
+from warpaint.tracking.flow import Mask
+from warpaint.tracking.matting import soft_matte
+
+SAMPLES = 20_000
+RIDGE = 2e-6  # towards no change of contrast in the colours that the keyframe did not show
+OUTLIER = 8.0  # levels
+
+
+class ColourMap:
+    """The change of each colour. It is linear in the colour and in its largest and smallest
+    channel, which holds tints, levels, and turns of hue within a sixth of the circle."""
+
+    def __init__(self, source: Image, painted: Image, where: Mask) -> None:
+        step = max(np.count_nonzero(where) // SAMPLES, 1)
+        before, after = (x[where][::step, None].astype(np.float32) for x in (source, painted))
+        terms, change = _terms(before)[:, 0].astype(np.float64), (after - before)[:, 0]
+        weight, ridge = np.ones((len(terms), 1)), RIDGE * np.diag([1] * (terms.shape[1] - 1) + [0])
+        for _ in range(3):
+            weighted = (terms * weight / weight.sum()).T
+            fit = np.linalg.solve(weighted @ terms + ridge, weighted @ change)
+            weight = 1 / (1 + np.square(terms @ fit - change).mean(1, keepdims=True) / OUTLIER**2)
+        self.fit = fit.astype(np.float32)
+
+    def __call__(self, colours: Field) -> Field:
+        return (colours + _terms(colours) @ self.fit).clip(0, 255) - colours
+
+
+def _terms(colours: Field) -> Field:
+    planes = cv2.split(colours / np.float32(255))
+    lightest, darkest = np.maximum.reduce(planes), np.minimum.reduce(planes)
+    return cv2.merge([*planes, lightest, darkest, lightest * darkest, np.ones_like(darkest)])
+
+
+class RecolourModel(ObjectModel):
+    def propagate(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
+    ) -> Iterator[Layer]:
+        source, painted = keyframe
+        done = amount(source, painted)
+        colour_map = ColourMap(source, painted, interior(done > 0))
+        # A soft edge counts from where it is half painted.
+        whole = np.abs(colour_map(source.astype(np.float32))).max(2)
+        mask = cv2.medianBlur(255 * (done > whole / 2).view(np.uint8), 3)
+        for frame, rough, mark in self.trackers.objects(source, mask, frames, bookmark):
+            opacity, front, _ = soft_matte(frame, rough)
+            x, y, width, height = cv2.boundingRect((opacity > 0).view(np.uint8))
+            box, change = np.s_[y : y + height, x : x + width], np.zeros(frame.shape, np.float32)
+            if width:
+                # At an edge, only the object's share of the colour goes through the map.
+                own, alpha = resize(front, frame.shape)[box], opacity[box]
+                own += scaled(frame[box] - own, alpha**4)
+                change[box] = scaled(colour_map(own), alpha)
+            yield unmixed(frame, change, opacity)._replace(bookmark=mark)

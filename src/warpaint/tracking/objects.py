@@ -1,0 +1,111 @@
+"""Follow an object's mask through frames that lead away from its keyframe."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+import cv2
+import numpy as np
+
+from warpaint.bookmarks import Bookmark
+from warpaint.images import Field, Image, resize
+from warpaint.tracking.fields import difference, mean, paste, scaled, size
+from warpaint.tracking.flow import Flows, Mask, warp
+from warpaint.tracking.track import Track, Tracker
+
+if TYPE_CHECKING:
+    from warpaint.tracking.sam import Sam
+
+EVERY = 3  # frames, of which SAM sees one
+MEMORIES = 2  # of its latest frames, besides the keyframe; more are slower and no better
+SURE = 6.0  # a logit
+DOUBT = 8.0  # levels of mismatch along the flow, which halve a neighbouring frame's say
+WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
+
+
+class Followed(NamedTuple):
+    frame: Image
+    mask: Image  # at the working size
+    bookmark: Bookmark | None
+
+
+def by_sam(
+    sam: "Sam",
+    flows: Flows,
+    key: Image,
+    mask: Image,
+    frames: Iterable[Image],
+    bookmark: Bookmark | None,
+) -> Iterator[Followed]:
+    """SAM sees every few frames, and flow carries its masks to those between, from both sides.
+
+    A span's last frames may lack a later side. They get no bookmark, and so are never stored.
+    """
+    from warpaint.tracking.sam import Memory
+
+    frames, shape = iter(frames), mask.shape
+    first, latest, before = sam.start(key, mask)[1], [], list[tuple[Image, Field]]()
+    if bookmark:
+        latest = [*map(Memory, bookmark["Sam.features"], bookmark["Sam.pointers"])]
+        before = [(bookmark["Sam.frame"], bookmark["Sam.logits"])]
+    while group := [*islice(frames, count := EVERY if before else 1)]:
+        logits, memory = sam.follow(group[-1], [first, *latest])
+        after = resize(group[-1], shape), resize(logits.clip(-SURE, SURE), shape, cv2.INTER_CUBIC)
+        for frame in group[:-1]:
+            between = _between(resize(frame, shape), [*before, after], flows)
+            yield Followed(frame, _mask(between), None)
+        latest, before = [*latest, memory][-MEMORIES:], [after]
+        features, pointers = map(np.stack, zip(*latest, strict=True))
+        state = {"features": features, "pointers": pointers, "frame": after[0], "logits": after[1]}
+        bookmark = {f"Sam.{name}": x for name, x in state.items()} if len(group) == count else None
+        yield Followed(group[-1], _mask(after[1]), bookmark)
+
+
+def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> Field:
+    total = weights = np.zeros(frame.shape[:2], np.float32)
+    for other, logits in sides:
+        flow = flows.fine(frame, other)
+        weight = 1 / (1 + np.square(difference(frame, warp(other, flow), 5) / DOUBT)) ** 2
+        total, weights = total + weight * warp(logits, flow), weights + weight
+    return total / weights
+
+
+def _mask(logits: Field) -> Image:
+    return 255 * (logits > 0).view(np.uint8)
+
+
+class ByFlow:
+    """Carries any shape, whether or not it is an object's. Call it with each small frame."""
+
+    def __init__(self, tracker: Tracker, mask: Image, bookmark: Bookmark | None) -> None:
+        self.tracker, self.in_key, self.mask = tracker, mask, mask
+        if bookmark:
+            tracker.resume(bookmark)
+            self.mask = bookmark["ByFlow.mask"]
+
+    def __call__(self, frame: Image) -> tuple[Image, Track, Bookmark]:
+        track = self.tracker(frame)
+        mask, new = track.carried(self.in_key, self.mask), track.revealed & ~track.tracked
+        if new.any():
+            paste(mask, _by_colour(frame, mask, ~new), new)
+        self.mask = cv2.medianBlur(mask, 3)
+        return self.mask, track, self.tracker.bookmark() | {"ByFlow.mask": self.mask}
+
+
+def _by_colour(frame: Image, mask: Image, known: Mask) -> Image:
+    """Each pixel joins the side of the mask whose known pixels nearby are closer to its colour."""
+    colour, guess = frame.astype(np.float32), mask.copy()
+    for window in WINDOWS:
+        distances = []
+        for side in (known & (mask > 127), known & (mask <= 127)):
+            support = mean(side.view(np.uint8), window)
+            typical = scaled(
+                mean(cv2.copyTo(colour, side.view(np.uint8)), window), 1 / (support + 1e-6)
+            )
+            distances.append(np.where(support > 0.02, size(colour - typical), np.inf))
+        paste(
+            guess,
+            255 * (distances[0] < distances[1]).view(np.uint8),
+            np.isfinite(np.minimum(*distances)),
+        )
+    return guess
