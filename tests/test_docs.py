@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from tests.footage import pan, strokes, texture
+from warpaint import over
 from warpaint.cli import app, main
-from warpaint.composite.layers import over
 from warpaint.media.read import open_clip
 from warpaint.media.stills import write_image
 from warpaint.media.write import write_clip

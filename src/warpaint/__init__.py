@@ -8,11 +8,11 @@ from warpaint.errors import WarpaintError
 if TYPE_CHECKING:
     from warpaint import pdiff, tome
     from warpaint.api import demo, export_frame, restyle, restyle_frames, restyle_layers, suggest
-    from warpaint.composite.layers import Layer
+    from warpaint.composite.layers import Layer, over
     from warpaint.evaluate.score import score
     from warpaint.models.protocol import Keyframe, Model
     from warpaint.options import Options
-    from warpaint.project.saved import Project
+    from warpaint.projects import Project
 
 __all__ = [
     "Keyframe",
@@ -23,6 +23,7 @@ __all__ = [
     "WarpaintError",
     "demo",
     "export_frame",
+    "over",
     "pdiff",
     "restyle",
     "restyle_frames",
@@ -38,7 +39,8 @@ _HOMES = {
     "Layer": "composite.layers",
     "Model": "models.protocol",
     "Options": "options",
-    "Project": "project.saved",
+    "Project": "projects",
+    "over": "composite.layers",
     "score": "evaluate.score",
 } | dict.fromkeys(
     ["demo", "export_frame", "restyle", "restyle_frames", "restyle_layers", "suggest"], "api"

@@ -1,9 +1,8 @@
 """The Python API for restyling. Each call builds a project, and hands it to the renderer."""
 
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,10 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.read import frame_at, open_clip
 from warpaint.media.stills import SUFFIXES, write_image
-from warpaint.models.protocol import Model
 from warpaint.notices import Notify, Progress, log
 from warpaint.options import Options
-from warpaint.project.pictures import Earlier, Pictures
-from warpaint.project.saved import Project, project_file
+from warpaint.project.pictures import Pictures
+from warpaint.projects import gathered, opened
 from warpaint.render import suggestions
 from warpaint.render.launch import Place, launched
 from warpaint.staging import staged
@@ -51,7 +49,7 @@ def restyle(
     """
     from warpaint.render.run import run  # which waits for torch
 
-    project, model = gathered(source, keyframe, mask, options)
+    project, model = gathered(source, options, keyframe, mask)
     if output is None:
         if project.folder is None:
             raise WarpaintError("name the output, as in -o out.mp4")
@@ -94,7 +92,7 @@ def suggest(
     frames are exported, under names that `restyle` reads back. Of the `options`, `start`, `end`,
     `cuts`, `fps` and `overwrite` matter. `progress` counts suggestions.
     """
-    project = gathered(source, keyframe, None, options)[0]
+    project = gathered(source, options, keyframe)[0]
     return suggestions.suggest(project, count, output, progress, notify or log)
 
 
@@ -119,37 +117,6 @@ def demo(output: str | Path = "demo.mp4", **options: Any) -> Path:
     return restyle(CLIP, KEYFRAME, output=output, **options)
 
 
-def opened(source: Any) -> Project:
-    if isinstance(source, Project):
-        return source
-    return Project.load(source) if project_file(source) else Project(source)
-
-
-def gathered(
-    source: Any, keyframe: Any, mask: Pictures | None, options: dict[str, Any]
-) -> tuple[Project, Model | None]:
-    """One call's arguments as a checked project.
-
-    Keyframes and still masks join a project's own, and replace those on the same frames.
-    """
-    project = opened(source)
-    for name in project.options.keys() - {field.name for field in fields(Options)}:
-        raise WarpaintError(f"{project.folder or 'the project'}: has an unknown option, {name!r}")
-    options = project.options | options
-    if isinstance(options.get("model"), type):
-        raise WarpaintError(f"model must be made first, as in {options['model'].__name__}()")
-    model = options.pop("model") if isinstance(options.get("model"), Model) else None
-    keyframes: Any = [keyframe] if keyframe is not None else []
-    masks: Any = project.masks if mask is None else mask
-    if project.keyframes is not None:
-        keyframes.append(Earlier(project.keyframes) if keyframes else project.keyframes)
-    if mask is not None and isinstance(project.masks, Mapping):
-        masks = [mask, Earlier(project.masks)]
-    return Project(
-        project.source, keyframes, masks, Options(**options).changed(), project.folder
-    ), model
-
-
 def _stream(
     source: Any,
     keyframe: Pictures | None,
@@ -161,7 +128,7 @@ def _stream(
 ) -> Generator[Any, None, None]:
     from warpaint.render.run import run
 
-    project, model = gathered(source, keyframe, mask, options)
+    project, model = gathered(source, options, keyframe, mask)
     return run(project, model, {}, Place(), progress, notify or log)
 
 

@@ -173,6 +173,10 @@ def test_a_bad_manifest_is_explained(text, message):
         ({"truth": "short"}, "short: has 4 frames"),
         ({"results": {"source": "in"}}, "cannot be named"),
         ({"frames": 1}, "frames must be"),
+        ({"results": SOURCE}, "not frames in memory"),
+        ({"results": {"ours": np.stack(SOURCE)}}, "not frames in memory"),
+        ({"truth": np.stack(SOURCE)}, "not frames in memory"),
+        ({"source": iter(SOURCE)}, "not frames in memory"),
         ({"fit": "pad"}, "fit must be"),
         ({"output": "in/0.png"}, "is a file"),
     ],
@@ -180,7 +184,8 @@ def test_a_bad_manifest_is_explained(text, message):
 def test_bad_input_is_refused_before_any_frame_is_scored(arguments, message):
     save("short", SOURCE[:4])
     with pytest.raises(WarpaintError, match=message):
-        warpaint.score("in", **{"results": "in"} | arguments, progress=pytest.fail, **OFFLINE)
+        given = {"source": "in", "results": "in"} | arguments
+        warpaint.score(**given, progress=pytest.fail, **OFFLINE)
 
 
 def test_frames_scores_the_part_that_a_shorter_result_has():

@@ -108,6 +108,20 @@ def test_a_damaged_project_names_the_cause(job, change, cause):
         warpaint.restyle("saved")
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"colour": 1}, "unknown option, 'colour'"),
+        ({"stick": 7}, "stick must be"),
+        ({"lora": "style.safetensors"}, "needs a prompt"),
+    ],
+)
+def test_options_that_restyle_would_refuse_are_not_saved(job, options, cause):
+    with pytest.raises(WarpaintError, match=cause):
+        Project("plate", "painted.png", options=options).save("saved")
+    assert not (job / "saved").exists()
+
+
 def test_a_project_cannot_ask_to_overwrite(job):
     file = Project("plate", "painted.png").save("saved") / "project.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"options": {"overwrite": True}}))

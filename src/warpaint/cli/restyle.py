@@ -108,9 +108,9 @@ def project(
     mask
         As for `restyle`.
     """
-    from warpaint.api import gathered
+    from warpaint.projects import gathered
 
-    made, _ = gathered(source, keyframe, mask, vars(options)["typed"])
+    made, _ = gathered(source, vars(options)["typed"], keyframe, mask)
     if not (folder := output or made.folder):
         raise warpaint.WarpaintError("name the project's folder, as in -o my-project/")
     print(made.save(folder, overwrite=options.overwrite or not output, notify=say))

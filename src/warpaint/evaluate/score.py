@@ -1,7 +1,8 @@
 """Score restyled videos, from any tool, beside their source."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -18,7 +19,8 @@ from warpaint.evaluate.score_page import CLIPS_SHOWN, sections
 
 VERSION = 1
 
-Results = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
+Listed = Sequence[str | Path] | Mapping[str, str | Path]
+Results = str | Path | Listed
 
 
 def score(
@@ -47,6 +49,7 @@ def score(
         check_count("frames", frames, least=2)
     if fit not in (None, *get_args(Fit)):
         raise WarpaintError(f"fit must be stretch or crop, not {fit!r}")
+    results = _checked(source, results, truth)
     cases, where = _cases(Path(source).expanduser(), results, prompt, truth), pick_device(device)
     folder = None if output is None else Path(output).expanduser()
     if folder:
@@ -88,8 +91,19 @@ def score(
     return data
 
 
+def _checked(source: object, results: Any, truth: object) -> Listed:
+    """Scoring reads each clip several times, from its file."""
+    if isinstance(results, str | os.PathLike) or not isinstance(results, Iterable):
+        results = [results]
+    results = results if isinstance(results, Mapping) else [*results]
+    clips = [source, *(results.values() if isinstance(results, Mapping) else results)]
+    if not all(isinstance(x, str | os.PathLike) for x in clips + [truth] * (truth is not None)):
+        raise WarpaintError("score takes videos and folders, not frames in memory; save them first")
+    return results
+
+
 def _cases(
-    source: Path, results: Results, prompt: str | None, truth: str | Path | None
+    source: Path, results: Listed, prompt: str | None, truth: str | Path | None
 ) -> list[Case]:
     if source.suffix.lower() in SUFFIXES and not source.is_dir():
         if results or prompt or truth:
@@ -98,7 +112,7 @@ def _cases(
     if not results:
         raise WarpaintError(f"{source}: name a result to score against it, or give a .csv manifest")
     if not isinstance(results, Mapping):
-        results = by_name([results] if isinstance(results, str | Path) else results)
+        results = by_name(results)
     if SOURCE in results:
         raise WarpaintError(f"a result cannot be named {SOURCE!r}, which stands for the source")
     paths = {name: Path(path) for name, path in results.items()}

@@ -1,12 +1,11 @@
-"""A project, and the folder that it is saved in: PNGs, and one JSON file that names them."""
+"""The folder that a project is saved in: PNGs, and one JSON file that names them."""
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,11 @@ from warpaint.media.clip import check_exists
 from warpaint.media.masks import read_mask
 from warpaint.media.read import frame_at
 from warpaint.media.stills import read_layer, write_image
-from warpaint.notices import Notify, log
+from warpaint.notices import Notify
 from warpaint.project.framing import WHOLE
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
-from warpaint.project.pictures import Pictures
-from warpaint.settings import Group
+from warpaint.project.parts import Parts
 from warpaint.staging import staged
 
 FILE, FORMAT, VERSION = "project.json", "warpaint.project", 1
@@ -29,80 +27,64 @@ OF_ONE_RUN = {"overwrite", "preview", "resume", "device"}
 MAY_NAME_FILES = {"weights", "model", "base", "controlnet", "depth_model", "lora"}
 
 
-@dataclass
-class Project:
-    """What a user made. The parts take the forms that `restyle` takes."""
+def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path:
+    options = {name: x for name, x in parts.options.items() if name not in OF_ONE_RUN}
+    inputs = Inputs(
+        parts.source, parts.keyframes, parts.masks, ProjectOptions.among(options), notify
+    )
+    clips = [inputs.footage.whole, *([inputs.moving.clip] if inputs.moving else [])]
+    if not all(clip.files for clip in clips):
+        raise WarpaintError("a saved project needs its frames in a video or a folder")
+    protected = [file for clip in clips for file in (clip.path, *clip.files)]
+    with staged(folder, overwrite=overwrite, inputs=protected, folder=True) as draft:
+        inputs.place(prompted=options.get("prompt") is not None)
+        draft.mkdir()
+        record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+        record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
+        for kind, index, picture in _pictures(inputs):
+            number = clips[0].numbering.shown(index)
+            record[f"{kind}s"][number] = name = f"{kind}-{number:04}.png"
+            write_image(draft / name, picture)
+        if inputs.moving:
+            record["masks"] = _link(inputs.moving.clip.path, folder)
+        for name in MAY_NAME_FILES & options.keys():
+            if options[name] and (path := Path(options[name]).expanduser()).exists():
+                options[name] = {"path": _link(path, folder)}
+            elif name == "weights" and options[name]:
+                check_exists(path)
+        text = json.dumps(record | {"options": options}, indent=2, default=_plain)
+        (draft / FILE).write_text(f"{text}\n", encoding="utf-8")
+    return folder
 
-    source: Any
-    keyframes: Pictures | None = None
-    masks: Pictures | None = None
-    options: dict[str, Any] = field(default_factory=dict)
-    folder: Path | None = field(default=None, compare=False)  # that it was loaded from
 
-    def __post_init__(self) -> None:
-        if isinstance(options := cast(Any, self.options), Group):
-            self.options = options.changed()
+def load(folder: str | Path) -> Parts:
+    if not (file := project_file(folder)):
+        raise WarpaintError(f"{folder}: is not a project, since it holds no {FILE}")
 
-    def save(self, folder: str | Path, *, overwrite: bool = False, notify: Notify = log) -> Path:
-        """Paintings and still masks are copied, and named for their frames. Videos are not."""
-        folder = Path(folder).expanduser()
-        options = {name: x for name, x in self.options.items() if name not in OF_ONE_RUN}
-        inputs = Inputs(
-            self.source, self.keyframes, self.masks, ProjectOptions.among(options), notify
-        )
-        clips = [inputs.footage.whole, *([inputs.moving.clip] if inputs.moving else [])]
-        if not all(clip.files for clip in clips):
-            raise WarpaintError("a saved project needs its frames in a video or a folder")
-        protected = [file for clip in clips for file in (clip.path, *clip.files)]
-        with staged(folder, overwrite=overwrite, inputs=protected, folder=True) as draft:
-            inputs.place(prompted=options.get("prompt") is not None)
-            draft.mkdir()
-            record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
-            record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
-            for kind, index, picture in _pictures(inputs):
-                number = clips[0].numbering.shown(index)
-                record[f"{kind}s"][number] = name = f"{kind}-{number:04}.png"
-                write_image(draft / name, picture)
-            if inputs.moving:
-                record["masks"] = _link(inputs.moving.clip.path, folder)
-            for name in MAY_NAME_FILES & options.keys():
-                if options[name] and (path := Path(options[name]).expanduser()).exists():
-                    options[name] = {"path": _link(path, folder)}
-                elif name == "weights" and options[name]:
-                    check_exists(path)
-            text = json.dumps(record | {"options": options}, indent=2, default=_plain)
-            (draft / FILE).write_text(f"{text}\n", encoding="utf-8")
-        return folder
+    def path(link: str) -> Path:
+        return Path(os.path.normpath(file.parent.resolve() / link))
 
-    @classmethod
-    def load(cls, folder: str | Path) -> "Project":
-        if not (file := project_file(folder)):
-            raise WarpaintError(f"{folder}: is not a project, since it holds no {FILE}")
+    def pictures(entry: Any) -> Any:
+        if isinstance(entry, str):
+            return path(entry)
+        return {int(number): path(link) for number, link in entry.items()} or None
 
-        def path(link: str) -> Path:
-            return Path(os.path.normpath(file.parent.resolve() / link))
-
-        def pictures(entry: Any) -> Any:
-            if isinstance(entry, str):
-                return path(entry)
-            return {int(number): path(link) for number, link in entry.items()} or None
-
-        try:
-            record = json.loads(file.read_bytes())
-            if record["format"] != FORMAT:
-                raise ValueError(f"its format is {record['format']!r}")
-            if (version := record["version"]) == VERSION:
-                options = {
-                    name: str(path(x["path"])) if isinstance(x, dict) else x
-                    for name, x in record.get("options", {}).items()
-                    if name not in OF_ONE_RUN
-                }
-                parts = (pictures(record.get(name, {})) for name in ("keyframes", "masks"))
-                return cls(path(record["source"]), next(parts), next(parts), options, file.parent)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise WarpaintError(f"{file}: cannot be read as a project ({cause})") from error
-        raise WarpaintError(f"{file}: has format version {version}; upgrade warpaint")
+    try:
+        record = json.loads(file.read_bytes())
+        if record["format"] != FORMAT:
+            raise ValueError(f"its format is {record['format']!r}")
+        if (version := record["version"]) == VERSION:
+            options = {
+                name: str(path(x["path"])) if isinstance(x, dict) else x
+                for name, x in record.get("options", {}).items()
+                if name not in OF_ONE_RUN
+            }
+            found = (pictures(record.get(name, {})) for name in ("keyframes", "masks"))
+            return Parts(path(record["source"]), next(found), next(found), options, file.parent)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise WarpaintError(f"{file}: cannot be read as a project ({cause})") from error
+    raise WarpaintError(f"{file}: has format version {version}; upgrade warpaint")
 
 
 def project_file(source: object) -> Path | None:

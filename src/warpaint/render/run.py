@@ -11,7 +11,7 @@ from warpaint.models.protocol import Model
 from warpaint.notices import Notify
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
-from warpaint.project.saved import Project
+from warpaint.project.parts import Parts
 from warpaint.render import outputs
 from warpaint.render.film import Film, Finished
 from warpaint.render.launch import Place
@@ -22,7 +22,7 @@ PREVIEW_RESOLUTION = 192
 
 
 def run(
-    project: Project,
+    project: Parts,
     model: Model | None,
     names: Mapping[str, str | Path | None],
     place: Place,

@@ -17,9 +17,9 @@ from warpaint.media.stills import write_image
 from warpaint.notices import Notify, Progress
 from warpaint.project.footage import Footage
 from warpaint.project.options import ProjectOptions
+from warpaint.project.parts import Parts
 from warpaint.project.pictures import check_frame, listed
 from warpaint.project.placing import place_paintings
-from warpaint.project.saved import Project
 from warpaint.project.timeline import Span, Stretch, plan
 from warpaint.staging import staged
 from warpaint.tracking.fields import distortion, grey, mean, slopes
@@ -45,7 +45,7 @@ class Suggestion(NamedTuple):
 
 
 def suggest(
-    project: Project,
+    project: Parts,
     count: int,
     output: str | Path | None,
     progress: Progress | None,
