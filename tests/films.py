@@ -2,10 +2,11 @@
 
 import cv2
 import numpy as np
+import PIL.Image
 
 import warpaint
 from warpaint.media.read import open_clip
-from warpaint.media.stills import write_image
+from warpaint.media.stills import over, write_image
 
 WIDTH, HEIGHT = 96, 64
 QUICK = {"resolution": 64}
@@ -26,6 +27,33 @@ def pan(picture, count, speed=2):
 
 def tinted(frame, change=(45, 0, -30)):
     return np.uint8((frame + np.array(change)).clip(0, 255))
+
+
+def dab(x, y, colour, size=12):
+    """A transparent layer with one square of paint."""
+    layer = np.zeros((HEIGHT, WIDTH, 4), np.uint8)
+    layer[y : y + size, x : x + size] = colour
+    return layer
+
+
+def laid(frame, *layers):
+    for layer in layers:
+        frame = over(PIL.Image.fromarray(layer), frame)
+    return frame
+
+
+class Rigid(warpaint.Model):
+    """Follows a `pan` exactly, so that what the renderer makes of its layers is known."""
+
+    fingerprint = "rigid"
+
+    def propagate(self, keyframe, frames, bookmark=None):
+        own = self.layer(keyframe)
+        for frame in frames:
+            rolled = {x: np.roll(keyframe.source, x, 1) for x in range(-30, 31)}
+            shift = max(rolled, key=lambda x: (rolled[x] == frame).sum())
+            opacity = None if own.opacity is None else np.roll(own.opacity, shift, 1)
+            yield warpaint.Layer(np.roll(own.colour, shift, 1), opacity=opacity, bookmark={})
 
 
 def save(frames, folder, first=0):

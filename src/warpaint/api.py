@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from warpaint.media.stills import SUFFIXES, write_image
 from warpaint.notices import Notify, Progress, log
 from warpaint.options import Options
 from warpaint.project.pictures import Pictures
-from warpaint.projects import gathered, opened
-from warpaint.render import suggestions
+from warpaint.projects import gathered
+from warpaint.render import outputs, suggestions
 from warpaint.render.launch import Place, launched
+from warpaint.render.run import run
 from warpaint.staging import staged
 
 CLIP = Path(__file__).parent / "assets" / "bunny.mp4"
@@ -47,8 +49,6 @@ def restyle(
     `options` are the fields of `Options`, and `model` may also be a `Model` of your own.
     Input that cannot be used raises `WarpaintError`.
     """
-    from warpaint.render.run import run  # which waits for torch
-
     project, model = gathered(source, options, keyframe, mask)
     if output is None:
         if project.folder is None:
@@ -58,7 +58,7 @@ def restyle(
         )
     names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
     place = launched() if distributed else Place()
-    deque(run(project, model, names, place, progress, notify or log), 0)
+    deque(run(project, model, partial(outputs.claimed, names), place, progress, notify or log), 0)
     return Path(output).expanduser()
 
 
@@ -96,18 +96,35 @@ def suggest(
     return suggestions.suggest(project, count, output, progress, notify or log)
 
 
-def export_frame(source: Any, at: int = 0, *, output: str | Path, **options: Any) -> Path:
-    """Save a frame just as `restyle` sees it, to paint on; with a `prompt`, the prompt's edit."""
-    chosen, path = Options(**options), Path(output).expanduser()
+def export_frame(
+    source: Any,
+    at: int = 0,
+    *,
+    output: str | Path,
+    keyframe: Pictures | None = None,
+    mask: Pictures | None = None,
+    progress: Progress | None = None,
+    notify: Notify | None = None,
+    **options: Any,
+) -> Path:
+    """Save a frame to paint on, as `restyle` would write it with the same arguments.
+
+    With no keyframe it is the source's own frame, or with a `prompt` the prompt's edit of that.
+    """
+    (project, model), path = gathered(source, options, keyframe, mask), Path(output).expanduser()
     if path.suffix.lower() not in SUFFIXES:
         raise WarpaintError(f"{output}: unknown image format; end the name in .png")
-    clip = open_clip(opened(source).source)
+    if project.has_work:
+        claim = partial(outputs.still, path)
+        deque(run(project, model, claim, Place(), progress, notify or log, at), 0)
+        return path
+    chosen, clip = Options(**project.options), open_clip(project.source)
     with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
-        frame = frame_at(clip, clip.numbering.index(at, "at", log))
+        frame = frame_at(clip, clip.numbering.index(at, "at", notify or log))
         if chosen.prompt:
-            from warpaint.models.choice import load_model  # only a prompt waits for torch
+            from warpaint.models.choice import load_model  # which waits for torch
 
-            frame = load_model(options).edit(frame, None)
+            frame = load_model(project.options).edit(frame, None)
         write_image(draft, frame)
     return path
 
@@ -126,10 +143,8 @@ def _stream(
     notify: Notify | None = None,
     **options: Any,
 ) -> Generator[Any, None, None]:
-    from warpaint.render.run import run
-
     project, model = gathered(source, options, keyframe, mask)
-    return run(project, model, {}, Place(), progress, notify or log)
+    return run(project, model, partial(outputs.claimed, {}), Place(), progress, notify or log)
 
 
 def _part(part: int, frames: Generator[Any, None, None]) -> Generator[Any, None, None]:

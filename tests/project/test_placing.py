@@ -1,6 +1,7 @@
 """A painting finds its frame, and how it lies there, on the bundled clip."""
 
 import logging
+from operator import or_
 
 import cv2
 import numpy as np
@@ -47,7 +48,7 @@ def placed(source, pictures, given=None, **options):
         PIL.Image.fromarray(picture).save(name)
     said, footage = [], Footage(source, Options(**options), print)
     entries = [*listed(given or [*pictures], footage.whole, said.append)]
-    found = place_paintings(entries, footage, said.append)
+    found = or_(*place_paintings(entries, footage, said.append))
     warnings = [line for line in said if isinstance(line, Caution)]
     return {index: each.on(FRAMES[index]) for index, each in found.items()}, warnings
 

@@ -36,6 +36,15 @@ def test_strokes_lie_over_a_painting_and_can_be_erased(film, tmp_path):
     assert (read_image(project.keyframes[2]) == (0, 0, 255)).all()
 
 
+def test_strokes_on_another_frame_add_to_a_painting(film, tmp_path):
+    project = Project(film, tmp_path)
+    project.paint(0, np.full((72, 112, 3), (0, 0, 255), np.uint8))
+    project.brush(4, dab("red"))
+    result, _ = project.restyle(print, print, preview=False, resolution=64)
+    red, blue = frame_at(open_clip(result), 4)[[20, 50], 20].tolist()
+    assert red == pytest.approx([255, 0, 0], abs=30) and blue == pytest.approx([0, 0, 255], abs=30)
+
+
 def test_a_bad_painting_or_bad_strokes_lose_nothing(film, tmp_path):
     project = Project(film, tmp_path)
     project.brush(0, dab("red"))

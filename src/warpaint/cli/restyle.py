@@ -10,13 +10,12 @@ from cyclopts import Parameter
 
 import warpaint
 from warpaint.notices import Caution
-from warpaint.options import DemoOptions, LookOptions, Options
+from warpaint.options import DemoOptions, Options
 
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 Flattened = Parameter(name="*", negative_iterable="")
 Keyframes = Annotated[list[str] | None, Parameter(alias="-k", negative="")]
 Masks = Annotated[list[str] | None, Parameter(negative="")]
-PLAIN = LookOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +54,8 @@ def restyle(
         default result.mp4 in its folder.
     keyframe
         A painted frame, which finds its place by its name and its content; one for a given frame,
-        as in 120=b.png; or a folder of them. Repeat it for more. Transparent parts are left as
-        they are.
+        as in 120=b.png; or a folder of them. Repeat it for more. One that is mostly
+        transparent is a touch-up, and lies on top of what the others give.
     mask
         White where paint may go. An image of the first keyframe, or one such as 120=m.png, follows
         the motion; a video or folder has an image for each frame.
@@ -122,22 +121,39 @@ def frame(
     *,
     output: Output,
     at: int = 0,
-    options: Annotated[LookOptions, Flattened] = PLAIN,
+    keyframe: Keyframes = None,
+    mask: Masks = None,
+    options: Annotated[Typed, Flattened] = Typed(),
 ) -> None:
-    """Export a frame to paint on, or preview what a prompt makes of it.
+    """Export a frame to paint on: the source's, or the result so far.
 
     Example: `warpaint frame clip.mp4 --at 0 -o paint-me.png`
 
     Parameters
     ----------
     source
-        A video, or a folder of numbered images.
+        A video, a folder of numbered images, or a project.
     output
         The image to write; PNG loses nothing.
     at
         The frame's number, counted from 0 or as in its file's name.
+    keyframe
+        As for `restyle`. The frame then shows what `restyle` would make of it.
+    mask
+        As for `restyle`.
     """
-    print(warpaint.export_frame(source, at, output=output, **asdict(options)))
+    with progress_bar() as progress:
+        path = warpaint.export_frame(
+            source,
+            at,
+            output=output,
+            keyframe=keyframe,
+            mask=mask,
+            progress=progress,
+            notify=say,
+            **vars(options)["typed"],
+        )
+    print(path)
 
 
 def demo(

@@ -19,6 +19,13 @@ class Layer(NamedTuple):
     opacity: Image | None = None  # (height, width), from 0 to 255; None if it covers everything
     bookmark: Bookmark | None = None  # where the model can go on after this frame
 
+    @property
+    def cover(self) -> Image:
+        """Its opacity, also where it has none because it covers everything."""
+        if self.opacity is None:
+            return np.full(self.colour.shape[:2], 255, np.uint8)
+        return self.opacity
+
     def through(self, matte: Image) -> "Layer":
         opacity = (
             matte if self.opacity is None else cv2.multiply(self.opacity, matte, scale=1 / 255)

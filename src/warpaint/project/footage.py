@@ -9,7 +9,7 @@ from warpaint.media.excerpt import Excerpt
 from warpaint.media.read import open_clip
 from warpaint.notices import Notify
 from warpaint.project.options import ProjectOptions
-from warpaint.project.timeline import overlap, shots_of
+from warpaint.project.timeline import keys_in, overlap, shots_of
 from warpaint.tracking.shots import LOOKAHEAD, find_cuts
 
 PREVIEW_FRAMES, PREVIEW_SIDE, PREVIEW_LEAD = 48, 480, 24
@@ -18,7 +18,10 @@ PREVIEW_FRAMES, PREVIEW_SIDE, PREVIEW_LEAD = 48, 480, 24
 class Footage:
     """`aim` it at its keyframes, then `read` it. Nothing is decoded beyond those and the range."""
 
-    def __init__(self, source: object, options: ProjectOptions, notify: Notify) -> None:
+    def __init__(
+        self, source: object, options: ProjectOptions, notify: Notify, at: int | None = None
+    ) -> None:
+        """With `at`, only that frame is wanted, but it is to look as it would in the range."""
         self.options, self.whole = options, open_clip(source, options.fps)
 
         def index(name: str, number: int | None) -> int | None:
@@ -27,7 +30,7 @@ class Footage:
         self.first, self.last = index("start", options.start), index("end", options.end)
         if self.last is not None and self.last < (self.first or 0):
             raise WarpaintError(f"end {options.end} comes before start {options.start}")
-        cuts = options.given_cuts
+        self.at, cuts = index("at", at), options.given_cuts
         self.cuts = None if cuts is None else [index("cuts", cut) or 0 for cut in cuts]
         self.longest_lead = PREVIEW_LEAD if options.preview else None
         self.limit: int | None = 0
@@ -37,7 +40,9 @@ class Footage:
         """A preview surrounds the first of the `keys`; the `others` only have to be read."""
         self.keys, self.start = sorted(keys), self.first or 0
         self.stop = None if self.last is None else self.last + 1
-        if self.options.preview and self.stop is None:
+        if self.at is not None:
+            self.start, self.stop = self.at, self.at + 1
+        elif self.options.preview and self.stop is None:
             if self.first is None:
                 self.start = max(0, min(keys, default=0) - PREVIEW_FRAMES // 2)
             self.stop = self.start + PREVIEW_FRAMES
@@ -62,7 +67,8 @@ class Footage:
         cuts = find_cuts(thumbnails()) if self.cuts is None else self.cuts
         deque(thumbnails() if self.cuts is not None else (), 0)
         count = len(self.source.times) - 1
-        for name, index in (("start", self.first or 0), ("cuts", max(cuts, default=0))):
+        named = {"start": self.first or 0, "at": self.at or 0, "cuts": max(cuts, default=0)}
+        for name, index in named.items():
             if index >= count and not self.source.ends_early:
                 raise WarpaintError(
                     f"{self.source.path}: has no frame {index} for {name}, "
@@ -81,6 +87,18 @@ class Footage:
     @property
     def wanted_shots(self) -> list[range]:
         return [shot for shot in self.shots if overlap(shot, self.wanted)]
+
+    def shot_of(self, index: int) -> range:
+        return next(shot for shot in self.shots if index in shot)
+
+    def shots_without(self, keys: Collection[int]) -> list[range]:
+        """Among those that are wanted."""
+        return [shot for shot in self.wanted_shots if not keys_in(shot, sorted(keys))]
+
+    def opening(self, shot: range) -> int:
+        """The first of a shot's frames that the range has."""
+        start = self.start if self.at is None else min(self.first or 0, self.at)
+        return max(shot.start, start)
 
     def name(self, shot: range) -> str:
         first, last = (self.source.numbering.shown(overlap(shot, self.wanted)[i]) for i in (0, -1))

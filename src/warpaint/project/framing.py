@@ -97,12 +97,8 @@ def refined(reduced: Image, frame: Field, start: Framing) -> tuple[Framing, Fiel
 
 def laid_on(frame: Image, layer: PIL.Image.Image, framing: Framing = WHOLE) -> Image:
     """The painted frame. The frame shows through transparent parts; a strip cut off is made up."""
-    size, corner = frame.shape[1::-1], np.array(framing[:2])
-    seen = np.clip(framing, 0, 1).reshape(2, 2)
-    left, top, right, bottom = np.rint(seen * size).astype(int).ravel().tolist()
-    if framing != WHOLE:
-        box = np.rint((seen - corner) / (framing[2:] - corner) * layer.size).astype(int)
-        layer = layer.crop(tuple(box.ravel().tolist()))
+    size = frame.shape[1::-1]
+    layer, (left, top, right, bottom) = _within(layer, framing, size)
     under = frame[top:bottom, left:right]
     painted = over(layer, under)
     if under.shape == frame.shape:
@@ -117,6 +113,27 @@ def laid_on(frame: Image, layer: PIL.Image.Image, framing: Framing = WHOLE) -> I
         whole = np.rint(made_up + np.pad(strokes, margins, "symmetric")).clip(0, 255)
     whole[top:bottom, left:right] = painted
     return whole.astype(np.uint8)
+
+
+def placed_layer(layer: PIL.Image.Image, framing: Framing, size: Size) -> PIL.Image.Image:
+    """As `laid_on`, for a transparent frame of this `size`."""
+    layer, (left, top, right, bottom) = _within(layer, framing, size)
+    canvas = PIL.Image.new("RGBA", size)
+    canvas.paste(
+        layer.resize((right - left, bottom - top), PIL.Image.Resampling.LANCZOS), (left, top)
+    )
+    return canvas
+
+
+def _within(
+    layer: PIL.Image.Image, framing: Framing, size: Size
+) -> tuple[PIL.Image.Image, list[int]]:
+    """The part of a painting that lies on its frame, and its edges there."""
+    corner, seen = np.array(framing[:2]), np.clip(framing, 0, 1).reshape(2, 2)
+    if framing != WHOLE:
+        box = np.rint((seen - corner) / (framing[2:] - corner) * layer.size).astype(int)
+        layer = layer.crop(tuple(box.ravel().tolist()))
+    return layer, np.rint(seen * size).astype(int).ravel().tolist()
 
 
 def _colour_map(source: Image, painted: Image) -> Field:

@@ -1,5 +1,6 @@
 """What a user made, in whatever form they gave it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,3 +17,14 @@ class Parts:
     masks: Pictures | None = None
     options: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = field(default=None, compare=False)  # that they were loaded from
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is more to it than footage and options."""
+        return not all(_is_nothing(part) for part in (self.keyframes, self.masks))
+
+
+def _is_nothing(part: object) -> bool:
+    if isinstance(part, list | tuple):
+        return all(map(_is_nothing, part))
+    return part is None or (isinstance(part, Mapping) and not part)

@@ -35,9 +35,10 @@ def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterato
     if isinstance(pictures, Earlier):
         yield from (x._replace(gives_way=True) for x in listed(pictures.pictures, source, notify))
     elif isinstance(pictures, Mapping):
-        for number, picture in pictures.items():
-            frame = source.numbering.index(number, label(picture), notify)
-            yield Given(_existing(picture), frame)
+        for number, entry in pictures.items():
+            for picture in entry if isinstance(entry, list) else [entry]:
+                frame = source.numbering.index(number, label(picture), notify)
+                yield Given(_existing(picture), frame)
     elif isinstance(pictures, list | tuple):
         for entry in pictures:
             yield from listed(entry, source, notify)

@@ -5,9 +5,8 @@ standard errors over the picture's tiles, which means the same for a tight and f
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -17,8 +16,7 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, resize
 from warpaint.media.clip import THUMBNAIL, Source
 from warpaint.media.read import frame_at
-from warpaint.media.stills import Picture, label, read_layer, same_shape, wrong_shape
-from warpaint.media.unchanged import Unchanged
+from warpaint.media.stills import label, read_layer, same_shape, wrong_shape
 from warpaint.notices import Caution, Notify
 from warpaint.project.footage import Footage
 from warpaint.project.framing import (
@@ -30,6 +28,7 @@ from warpaint.project.framing import (
     reduced_layer,
     refined,
 )
+from warpaint.project.paintings import ByFrame, Painting
 from warpaint.project.pictures import Given, by_frame, check_frame, named
 from warpaint.tracking.fields import grey, mean
 from warpaint.tracking.outlines import agreement, fits, outlines, significance, tiled
@@ -42,20 +41,6 @@ KEPT = 0.2  # of a frame's detailed pixels: as many left exactly as they were te
 NEAR = 2  # frames
 # Levels by which saving as JPEG changes the whole, and a neighbourhood's light and colour.
 EXPORT_SHIFT, EXPORT_LIGHT, EXPORT_COLOUR = 2, 4, 14
-
-
-class Painting:
-    """A picture that is read when needed, so that there can be any number."""
-
-    def __init__(self, picture: Picture) -> None:
-        self.picture, self.framing = picture, WHOLE
-        self.unchanged = Unchanged([picture]) if isinstance(picture, Path) else None
-
-    def on(self, frame: Image) -> Image:
-        layer = read_layer(self.picture)
-        if self.unchanged:
-            self.unchanged.check()
-        return laid_on(frame, layer, self.framing)
 
 
 class Fit(NamedTuple):
@@ -107,8 +92,8 @@ def place_paintings(
     usual: Sequence[int] = (),
     *,
     prompted: bool = False,
-) -> dict[int, Painting]:
-    """By frame, leaving out those that were never painted. It reads the footage through.
+) -> tuple[ByFrame, ByFrame]:
+    """The opaque ones and the layers, less those never painted. It reads the footage through.
 
     One with no number is expected on the `usual` frames: by default the first, or the range's.
     """
@@ -137,8 +122,25 @@ def place_paintings(
             fate = "asks for the source's own look" if c in kept else "is skipped"
             shown = source.numbering.shown(verdict.frame)
             notify(Caution(f"{c.name} is frame {shown} with no paint on it, and {fate}"))
-    placed = by_frame([(verdicts[c].frame, c.given) for c in kept], source)
-    return {i: next(c.painting for c in kept if c.given is given) for i, given in placed.items()}
+    opaque, layers = (
+        _by_frame({c: verdicts[c].frame for c in kept if c.painting.is_layer == kind}, source)
+        for kind in (False, True)
+    )
+    # A new layer adds to a project's keyframe, but a new opaque one replaces its layer too.
+    new = {frame for frame, c in opaque.items() if not c.given.gives_way}
+    return (
+        {frame: c.painting for frame, c in opaque.items()},
+        {
+            frame: c.painting
+            for frame, c in layers.items()
+            if not (c.given.gives_way and frame in new)
+        },
+    )
+
+
+def _by_frame(frames: Mapping[Candidate, int], source: Source) -> dict[int, Candidate]:
+    placed = by_frame([(frame, c.given) for c, frame in frames.items()], source)
+    return {i: next(c for c in frames if c.given is given) for i, given in placed.items()}
 
 
 def _count_from_one(candidates: Sequence[Candidate]) -> None:
@@ -186,6 +188,7 @@ class Judge:
         frame = self.frame(fit.frame)
         if painted := _is_painted(laid_on(frame, self.layer, framing), frame):
             self._report(fit.frame, expected.frame, rival, fitting=fits(tiles))
+        c.painting.is_layer = painted and bool(c.is_layer)
         return Verdict(fit.frame, painted)
 
     def _beats(self, new: Fit, old: Fit, margin: float) -> bool:

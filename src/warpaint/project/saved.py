@@ -7,16 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import check_exists
 from warpaint.media.masks import read_mask
 from warpaint.media.read import frame_at
-from warpaint.media.stills import read_layer, write_image
+from warpaint.media.stills import write_image
 from warpaint.notices import Notify
-from warpaint.project.framing import WHOLE
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
 from warpaint.project.parts import Parts
@@ -41,10 +38,10 @@ def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path
         draft.mkdir()
         record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
         record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
-        for kind, index, picture in _pictures(inputs):
+        for part, kind, index, picture in _pictures(inputs):
             number = clips[0].numbering.shown(index)
-            record[f"{kind}s"][number] = name = f"{kind}-{number:04}.png"
-            write_image(draft / name, picture)
+            write_image(draft / (name := f"{kind}-{number:04}.png"), picture)
+            _enter(record[part], number, name)
         if inputs.moving:
             record["masks"] = _link(inputs.moving.clip.path, folder)
         for name in MAY_NAME_FILES & options.keys():
@@ -64,10 +61,13 @@ def load(folder: str | Path) -> Parts:
     def path(link: str) -> Path:
         return Path(os.path.normpath(file.parent.resolve() / link))
 
+    def links(entry: Any) -> Any:
+        return [*map(links, entry)] if isinstance(entry, list) else path(entry)
+
     def pictures(entry: Any) -> Any:
         if isinstance(entry, str):
             return path(entry)
-        return {int(number): path(link) for number, link in entry.items()} or None
+        return {int(number): links(each) for number, each in entry.items()} or None
 
     try:
         record = json.loads(file.read_bytes())
@@ -96,14 +96,21 @@ def project_file(source: object) -> Path | None:
     return file if file.is_file() else None
 
 
-def _pictures(inputs: Inputs) -> Iterator[tuple[str, int, Image]]:
-    for index, painting in inputs.paintings.items():
-        if painting.framing == WHOLE:  # as it came, so that a layer stays one
-            yield "keyframe", index, np.asarray(read_layer(painting.picture))
-        else:
-            yield "keyframe", index, painting.on(frame_at(inputs.footage.source, index))
+def _pictures(inputs: Inputs) -> Iterator[tuple[str, str, int, Image]]:
+    """Each with its part of the record, the start of its name, and its frame."""
+    paintings = [*inputs.paintings.items(), *inputs.touch_ups.items()]
+    for index, painting in sorted(paintings, key=lambda entry: entry[0]):
+        shares = inputs.paintings.get(index, painting) is not painting
+        picture = painting.aligned(frame_at(inputs.footage.source, index))
+        yield "keyframes", "touch-up" if shares else "keyframe", index, picture
     for index, mask in inputs.stills.items():
-        yield "mask", index, read_mask(mask)
+        yield "masks", "mask", index, read_mask(mask)
+
+
+def _enter(part: dict[int, Any], number: int, entry: str) -> None:
+    """A frame's entries are a list only if it has several."""
+    others = part.get(number, [])
+    part[number] = [*([others] if isinstance(others, str) else others), entry] if others else entry
 
 
 def _link(path: Path, folder: Path) -> str:

@@ -9,7 +9,7 @@ from warpaint.images import Field
 from warpaint.media.read import frame_at
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.project.footage import Footage
-from warpaint.project.placing import Painting
+from warpaint.project.paintings import Painting
 from warpaint.render.reel import packed
 from warpaint.render.store import Store
 from warpaint.tracking.shots import palette

@@ -1,26 +1,29 @@
 """The files that a run writes: the picture, and its mattes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image, resize
+from warpaint.media.stills import write_image
 from warpaint.media.write import Output
 from warpaint.project.footage import Footage
 from warpaint.project.options import FileOptions
 from warpaint.render.film import Finished
+from warpaint.staging import staged
 
 Write = Callable[[Finished], None]
+Begin = Callable[[Footage], Write]
+Claim = Callable[[FileOptions, Sequence[Path]], AbstractContextManager[Begin]]  # given the inputs
 
 
 @contextmanager
 def claimed(
     names: Mapping[str, str | Path | None], options: FileOptions, inputs: Sequence[Path]
-) -> Iterator[Callable[[Footage], Write]]:
+) -> Iterator[Begin]:
     """Check the `names` of the image, alpha and confidence now, and begin to write them later."""
     outputs = {
         kind: Output(
@@ -56,12 +59,19 @@ def claimed(
         yield begin
 
 
+@contextmanager
+def still(path: Path, options: FileOptions, inputs: Sequence[Path]) -> Iterator[Begin]:
+    """As `claimed`, for a run of one frame."""
+    with staged(path, overwrite=options.overwrite, inputs=inputs, folder=False) as draft:
+        yield lambda _: lambda frame: write_image(draft, frame.image)
+
+
 def _picture(frame: Finished, kind: str) -> Image:
     image, layer = frame
     if kind == "image":
         return image
     if kind == "confidence":
         matte = cv2.convertScaleAbs(resize(layer.confidence, image.shape), alpha=255)
-    elif (matte := layer.opacity) is None:
-        return np.full_like(image, 255)
+    else:
+        matte = layer.cover
     return cv2.cvtColor(matte, cv2.COLOR_GRAY2RGB)

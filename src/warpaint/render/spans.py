@@ -45,8 +45,13 @@ class Renderer:
     stretches: Sequence[Stretch]
     mix: Mix
     longest_lead: int | None = None
+    waits: bool = True  # for another run that has a span open, instead of rendering it as well
     rendered: int = 0
     reused: int = 0
+
+    @property
+    def frames(self) -> range:
+        return range(self.stretches[0].frames.start, self.stretches[-1].frames.stop)
 
     @property
     def spans(self) -> list[Span]:
@@ -102,7 +107,7 @@ class Take:
         path = span.step if span.unbroken and not renderer.model.looks_ahead else span.indices
         name = digest(renderer.recipe, renderer.model.variant(self.key), span.key, *self.key, path)
         sources = [renderer.checksums[index] for index in span.indices]
-        self.reel: Reel = stack.enter_context(self.store.reel(name, sources))
+        self.reel: Reel = stack.enter_context(self.store.reel(name, sources, waits=renderer.waits))
         self.done = min(len(self.reel), len(span.indices))
         self.storing = True
         renderer.reused += self.done

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 import platformdirs
 from filelock import FileLock, Timeout
@@ -43,12 +44,20 @@ class Store:
         self.room, self.reserve, self.full = 0.0, 0, False  # bytes, bytes, and whether it gave up
 
     @contextmanager
-    def reel(self, name: str, sources: Sequence[int]) -> Iterator[Reel]:
-        path = self.folder / f"{name}.frames"
+    def reel(self, name: str, sources: Sequence[int], *, waits: bool = True) -> Iterator[Reel]:
+        """Runs that hold one reel and wait for another may wait for each other, for ever.
+
+        So unless it `waits`, it gives an empty reel in place of one that another run has open.
+        """
+        path, lasting = self.folder / f"{name}.frames", self.lasting
         with ExitStack() as stack:
             with self.writing():
-                stack.enter_context(self._locked(path))
-                if not self.lasting:
+                try:
+                    stack.enter_context(self._locked(path) if waits else _lock(path))
+                except Timeout:
+                    path, lasting = path.with_stem(uuid4().hex), False
+                    stack.enter_context(_lock(path))
+                if not lasting:
                     stack.callback(_remove, path)
                 self.used[path] = None
                 path.with_suffix(".unfinished").touch()
@@ -56,7 +65,7 @@ class Store:
                 file = path.open("r+b")
                 stack.callback(self.writing()(file.close))  # type: ignore[operator]
                 reel = Reel(file, path.with_suffix(".state"), sources)
-            if self.lasting:
+            if lasting:
                 stack.callback(self.writing()(reel.save))  # type: ignore[operator]
             yield reel
 

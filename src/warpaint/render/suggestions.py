@@ -17,6 +17,7 @@ from warpaint.media.stills import write_image
 from warpaint.notices import Notify, Progress
 from warpaint.project.footage import Footage
 from warpaint.project.options import ProjectOptions
+from warpaint.project.paintings import base_and_touch_ups
 from warpaint.project.parts import Parts
 from warpaint.project.pictures import check_frame, listed
 from warpaint.project.placing import place_paintings
@@ -82,16 +83,19 @@ def suggest(
 
 
 def _keys(keyframes: Any, footage: Footage, notify: Notify) -> tuple[list[int], list[Path]]:
-    """The frames that are painted or given by number, and the paintings' files."""
+    """The frames of the base, painted or given by number, and the paintings' files."""
     entries = [e for k in keyframes for e in (k if isinstance(k, list | tuple | range) else [k])]
     numbers = [e for e in entries if isinstance(e, Integral | str) and str(e).isdecimal()]
     numbers = [number for number in numbers if not Path(str(number)).exists()]
     pictures: list = [e for e in entries if e is not None and not any(e is n for n in numbers)]
     frames = [footage.whole.numbering.index(int(n), "--keyframe", notify) for n in numbers]
     given = [*listed(pictures, footage.whole, notify)]
-    keys = sorted({*frames, *place_paintings(given, footage, notify)})
-    footage.aim(keys)
+    opaque, layers = place_paintings(given, footage, notify)
+    footage.aim({*frames, *opaque, *layers})
     footage.read()
+    # A touch-up carries none of the look, and a planned keyframe will be there for it to lie on.
+    base, _ = base_and_touch_ups(opaque, layers, footage.shots, other_look=bool(frames))
+    keys = sorted({*frames, *base})
     check_frame(max(keys, default=0), "--keyframe", footage.source)
     return keys, [each.picture for each in given if isinstance(each.picture, Path)]
 
@@ -136,7 +140,7 @@ class Survey:
 
     def _spread(self, frame: int) -> float:
         """Up to 1, for a frame as far from the keyframes as even spacing would put it."""
-        shot = next(shot for shot in self.footage.shots if frame in shot)
+        shot = self.footage.shot_of(frame)
         distances = [abs(frame - key) for key in self.keys if key in shot]
         return min([1.0, *(distance * (len(distances) + 1) / len(shot) for distance in distances)])
 

@@ -44,7 +44,7 @@ class Project:
         # A keyframe is its frame, under a painting, under strokes that can still be erased.
         self.paintings: dict[int, Path] = {}
         self.strokes: dict[int, PIL.Image.Image] = {}
-        self.keyframes: dict[int, Path] = {}
+        self.keyframes: dict[int, Path] = {}  # all three in one, as the visitor sees them
         self.cancelled = threading.Event()
 
     def go_to(self, frame: float) -> None:
@@ -60,26 +60,22 @@ class Project:
             return
         self.strokes.pop(index, None)
         if strokes.getchannel("A").getbbox():
-            self.keyframes[index] = self._saved(index, over(strokes, self.ground(index)))
             self.strokes[index] = strokes
-        elif index in self.paintings:
-            self.keyframes[index] = self.paintings[index]
-        else:
-            self.remove(index)
+        self._show(index)
 
     def upload(self, painting: Path, notify: Notify) -> None:
         """It goes to the frame that it fits, and by default to the one in view."""
         footage = Footage(self.clip.path, ProjectOptions(cuts="none"), notify)
-        ((self.at, placed),) = place_paintings(
-            [Given(painting)], footage, notify, [self.at]
-        ).items()
-        self.paint(self.at, placed.on(frame_at(self.clip, self.at)))
+        opaque, layers = place_paintings([Given(painting)], footage, notify, [self.at])
+        ((self.at, placed),) = (opaque | layers).items()
+        self.paint(self.at, placed.aligned(frame_at(self.clip, self.at)))
 
     def paint(self, index: int, painting: Picture) -> None:
         """It replaces the frame's strokes too, since an exported frame holds them."""
-        path = self._saved(index, over(read_layer(painting), frame_at(self.clip, index)))
+        path = self._saved(index, np.asarray(self._fitted(read_layer(painting))))
         self.remove(index)
-        self.keyframes[index] = self.paintings[index] = path
+        self.paintings[index] = path
+        self._show(index)
 
     def describe(self, index: int, **options: Any) -> None:
         if not options.get("prompt"):
@@ -96,7 +92,7 @@ class Project:
 
     def suggest(self, progress: Progress) -> Suggestion | None:
         watched = self._watched(progress)
-        found = warpaint.suggest(self.clip.path, [*self.keyframes], count=1, progress=watched)
+        found = warpaint.suggest(self.clip.path, self._paint(), count=1, progress=watched)
         return found[0] if found else None
 
     def restyle(
@@ -113,7 +109,7 @@ class Project:
         start = max(0, min(self.at - PREVIEW_FRAMES // 2, self.count - PREVIEW_FRAMES))
         result = warpaint.restyle(
             self.clip.path,
-            dict(self.keyframes) or None,
+            self._paint(),
             output=self._new(f"{self.clip.path.stem[:60]}-restyled.mp4"),
             preview=preview,
             start=start if preview else None,
@@ -128,6 +124,31 @@ class Project:
     def close(self) -> None:
         self.cancelled.set()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _show(self, index: int) -> None:
+        if index in self.strokes:
+            self.keyframes[index] = self._saved(
+                index, over(self.strokes[index], self.ground(index))
+            )
+        elif index in self.paintings:
+            self.keyframes[index] = self._saved(index, self.ground(index))
+        else:
+            self.remove(index)
+
+    def _paint(self) -> dict[int, Path]:
+        """Each keyframe without its frame, so that a few strokes add to the other keyframes."""
+        paint = {}
+        for index in self.keyframes:
+            layer = PIL.Image.new("RGBA", (self.clip.width, self.clip.height))
+            if index in self.paintings:
+                layer = read_layer(self.paintings[index])
+            if index in self.strokes:
+                layer.alpha_composite(self._fitted(self.strokes[index]))
+            paint[index] = self._saved(index, np.asarray(layer))
+        return paint
+
+    def _fitted(self, layer: PIL.Image.Image) -> PIL.Image.Image:
+        return layer.resize((self.clip.width, self.clip.height), PIL.Image.Resampling.LANCZOS)
 
     def _beside_source(self, result: Path, start: int, stop: int, progress: Progress) -> Path:
         """One video, since two players drift apart, and in a format that every browser plays."""

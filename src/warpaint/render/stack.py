@@ -1,0 +1,79 @@
+"""A film's edits from the bottom up, and how their layers of one frame become one."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from warpaint.composite.layers import Layer, stacked
+from warpaint.composite.morph import aligned
+from warpaint.composite.unmix import Palette, unmixed
+from warpaint.images import Image
+from warpaint.models.protocol import Model
+from warpaint.project.inputs import Inputs
+from warpaint.render.edits import Edit
+from warpaint.render.keyframes import Keyframes
+from warpaint.render.store import Store
+
+
+def painted_edits(inputs: Inputs, model: Model, plain: Model, store: Store) -> Iterator[Edit]:
+    """The base, and then each touch-up. Those need a `plain` model, which has no prompt."""
+    footage = inputs.footage
+    if inputs.paintings or model.prompted:
+        yield _base(inputs, model, store)
+    for index, painting in inputs.touch_ups.items():
+        if (shot := footage.shot_of(index)) in footage.wanted_shots:
+            yield Edit(
+                model=plain,
+                keyframe=Keyframes({index: painting}, footage, plain, store),
+                keys=[index],
+                painted=[index],
+                shots=[shot],
+                palette=Palette(painting.colours()),
+                recipe="touch-up",
+                waits=False,
+            )
+
+
+def _base(inputs: Inputs, model: Model, store: Store) -> Edit:
+    footage, painted = inputs.footage, inputs.paintings
+    keyframes = Keyframes(painted, footage, model, store)
+    made = {footage.opening(shot): shot for shot in footage.shots_without(painted)}
+    for index, shot in made.items() if len(footage.shots) > 1 or painted else ():
+        look = "one from the prompt"
+        if not model.prompted:
+            closest = footage.source.numbering.shown(keyframes.closest(index))
+            look = f"the look of keyframe {closest}"
+        inputs.notify(f"{footage.name(shot)} has no painted keyframe, and takes {look}")
+    return Edit(
+        model=model,
+        keyframe=keyframes,
+        keys=[*painted, *made],
+        painted=[*painted],
+        shots=footage.shots,
+    )
+
+
+def flattened(
+    edits: Sequence[Edit], layers: Sequence[Layer | None], index: int, frame: Callable[[], Image]
+) -> Layer:
+    """`layers` are the edits' own at one frame, which is decoded only if they need it."""
+    present = [(edit, layer) for edit, layer in zip(edits, layers, strict=True) if layer]
+    if not present:
+        return Layer(frame(), opacity=np.zeros(frame().shape[:2], np.uint8))
+    (bottom, under), *others = present
+    keys = [*bottom.painted]
+    if others and under.opacity is not None:  # or a margin of the source would move with a mark
+        under = unmixed(under, frame(), bottom.palette)
+    for edit, layer in others:
+        top = unmixed(layer, frame(), edit.palette)
+        if rivals := [key for key in keys if any(key in shot for shot in edit.shots)]:
+            under, top = aligned(under, top, _nearness(index, edit.painted, rivals))
+        under = stacked(under, top)
+        keys += edit.painted
+    return under
+
+
+def _nearness(index: int, own: Sequence[int], rivals: Sequence[int]) -> float:
+    """1 at a frame that is one of an edit's `own` keyframes, and 0 at its `rivals`."""
+    keys = sorted({*own, *rivals})
+    return float(np.interp(index, keys, [key in own for key in keys]))
