@@ -126,7 +126,8 @@ def _bent(first: Field, second: Field, shift: np.ndarray) -> Field:
         alone = _blurred(np.maximum(*near) * (1 - both), 2 * sigma)
         both /= 1 + np.square(np.square(alone / ALONE))
         weight = both * sigma**2 / (1 + np.square((wanted - seen) / UNLIKE))
-        nodes = mesh.improved(nodes, evidence(wanted, seen, weight, mesh.cells), prior)
+        sums = evidence(wanted - seen, (wanted + seen) / 2, weight, mesh.cells)
+        nodes = mesh.improved(nodes, sums, prior)
     return mesh.places(nodes) - pixel_grid(*mesh.shape)
 
 

@@ -1,15 +1,15 @@
 """A mark's surroundings laid flat: a small picture in which its surface stands still."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.tracking.fields import grey, mean, slopes, soften
+from warpaint.tracking.colours import binned, histogram
+from warpaint.tracking.fields import grey, grow, mean, slopes
 from warpaint.tracking.flow import sample
 from warpaint.tracking.mesh import CELL, Mesh, Nodes, by_cell
 from warpaint.tracking.pieces import Box, corner, extent, widened
+from warpaint.tracking.textures import WINDOW, Texture, ramp
 
 RESOLUTION = 160  # a chart has at most about this many pixels squared
 MARGINS = (1, 2, 4)  # times the least margin: wider ones are for surfaces that are blank nearby
@@ -17,16 +17,17 @@ MARGIN = 0.5  # of the mark's mean side
 PICTURE_MARGIN = 0.09  # of the picture's mean side
 LEAST_MARGIN = 20  # pixels
 ENOUGH_TEXTURE = 0.06  # a mean squared texture, in its weaker direction's share
-GRAIN = 1.5  # levels: fainter texture counts for less
-TEXTURE_WINDOW = 9  # pixels
+KIN = 0.3  # a colour that is this common under the mark, beside around it, is its surface's
+STRANGER = 0.15  # the say of any other
 ALIASING = 1.4  # pixels of a frame for each of the chart's, above which it is shrunk first
 
 
-class View(NamedTuple):
+class View:
     """A frame as it lies on the chart."""
 
-    colour: Field
-    inside: Field  # 1 where it is within the frame
+    def __init__(self, colour: Field, inside: Field) -> None:
+        self.colour, self.inside = colour, inside  # 1 where it is within the frame
+        self.texture = Texture(grey(colour))
 
 
 class Chart:
@@ -43,6 +44,7 @@ class Chart:
         self.mark = self._outline(box, paint)
         self.away = cv2.distanceTransform(1 - self.mark, cv2.DIST_L2, 5)  # from the mark
         self.near = np.reciprocal(1 + np.square(self.away * np.float32(2 * self.step / margin)))
+        self.own = self.near * self._kinship()  # each pixel's say in the surface's motion
         self.near_cells = by_cell(self.near, self.mesh.cells)
 
     @classmethod
@@ -64,6 +66,13 @@ class Chart:
 
     def view(self, frame: Image, nodes: Nodes) -> View:
         return Window(self, frame, nodes).view(nodes)
+
+    def _kinship(self) -> Field:
+        """Colours that lie under the mark are more likely on its surface, up to their outlines."""
+        bins = binned(self.key.colour)
+        under, around = (histogram(bins, x / x.sum())[bins] for x in (self.mark, self.near))
+        kin = ramp(mean(under / (around + np.float32(1e-9)), 3), 0, KIN)
+        return STRANGER + (1 - STRANGER) * mean(grow(kin, WINDOW), 3)
 
     def _outline(self, box: Box, paint: Image) -> Image:
         """1 within the convex hull of the paint."""
@@ -95,29 +104,6 @@ class Window:
         return View(colour.astype(np.float32), inside * np.float32(1 / 255))
 
 
-def texture(light: Field) -> Field:
-    """A grey picture's detail at an even contrast, which light and shade hardly change."""
-    smooth = cv2.GaussianBlur(light, (5, 5), 0.8)
-    detail = smooth - soften(smooth, TEXTURE_WINDOW // 2 + 1)
-    return detail / np.sqrt(mean(detail * detail, TEXTURE_WINDOW).clip(0) + GRAIN**2)
-
-
-def as_bytes(detail: Field) -> Image:
-    """A texture for OpenCV's trackers."""
-    return (128 + 48 * detail).clip(0, 255).astype(np.uint8)
-
-
-def likeness(a: Field, b: Field, window: int = TEXTURE_WINDOW) -> tuple[Field, Field]:
-    """Around each pixel of two textures: their correlation, and their mean square."""
-    power = mean(a * a + b * b, window).clip(0) / 2
-    return mean(a * b, window) / (power + np.float32(0.01)), power
-
-
-def ramp(field: Field, low: float, high: float) -> Field:
-    """0 at the one value, 1 at the other, and no further."""
-    return ((field - np.float32(low)) * np.float32(1 / (high - low))).clip(0, 1)
-
-
 def _shrunk(image: Image, times: float) -> Image:
     """Whole halvings first, which are far quicker than any other ratio."""
     shape = [max(round(side / times), 1) for side in image.shape[:2]]
@@ -130,6 +116,6 @@ def _shrunk(image: Image, times: float) -> Image:
 
 def _grip(chart: Chart) -> float:
     """How well the texture near a mark holds it, in the direction where that is least."""
-    gradient = np.stack(slopes(texture(grey(chart.key.colour)))).reshape(2, -1)
+    gradient = np.stack(slopes(chart.key.texture.detail)).reshape(2, -1)
     weight = (chart.near * chart.key.inside).ravel()
     return 10 * np.linalg.eigvalsh((gradient * weight) @ gradient.T / weight.sum())[0]

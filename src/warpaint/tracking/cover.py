@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View, likeness, ramp
+from warpaint.tracking.chart import Chart, View
 from warpaint.tracking.fields import grey, grow, mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask
+from warpaint.tracking.textures import Texture, correlation, ramp
 
 BLACK = 8  # levels added before taking ratios, which noise would rule in the dark
-LIGHT = (0.36, 2.2)  # the gains that shade and light can explain on a blank surface
 GLOSS = 50  # levels that a reflection can add or take away, however dark the surface
 LIGHT_WINDOW = 5  # pixels
 RATIO_STEPS = 50  # for each unit of a gain's logarithm, in a byte
@@ -20,8 +20,8 @@ STRONG = 1.5  # times a plain change
 WEAK = 0.6
 TEXTURED = (0.45, 0.7)  # mean squares of texture
 UNLIKE = (0.6, 0.3)  # correlations
-SEEDS = 6  # pixels of strong change that make a region a thing
-RIM = 7  # pixels: the window around a foreign thing in which a change may be its own
+SEEDS = 10  # pixels of strong change that make a region a thing
+BESIDE = 21  # pixels: the window in which a cover reaches past the edge of an object
 EDGE = 5  # pixels: the window in which a cover's soft edge lies
 FAINT_EDGE = 12  # levels between a cover and the surface, below which colour cannot part them
 OPAQUE = (0.15, 0.8)  # shares of a cover's colour: from not hiding at all to hiding wholly
@@ -29,19 +29,22 @@ OPAQUE = (0.15, 0.8)  # shares of a cover's colour: from not hiding at all to hi
 
 def log_gain(now: Field, then: Field) -> Field:
     """The light on each pixel, with the edges of shadows but without any texture."""
-    ratio = np.log((grey(now) + BLACK) / (grey(then) + BLACK))
-    coded = cv2.convertScaleAbs(ratio.clip(-2.5, 2.5), alpha=RATIO_STEPS, beta=128)
-    return (cv2.medianBlur(coded, LIGHT_WINDOW) - np.float32(128)) / RATIO_STEPS
+    return median_gain(np.log((grey(now) + BLACK) / (grey(then) + BLACK)), LIGHT_WINDOW)
+
+
+def median_gain(logarithms: Field, window: int) -> Field:
+    coded = cv2.convertScaleAbs(logarithms.clip(-2.5, 2.5), alpha=RATIO_STEPS, beta=128)
+    return (cv2.medianBlur(coded, window) - np.float32(128)) / RATIO_STEPS
 
 
 def lit(colour: Field, gain: Field) -> Field:
     return scaled(colour + BLACK, gain) - BLACK
 
 
-def change(now: Field, then: Field) -> Field:
-    """How far a picture differs from another in any light, where 1 is plainly."""
+def change(now: Field, then: Field, gains: tuple[float, float]) -> Field:
+    """How far a picture differs from another in light within these gains, where 1 is plainly."""
     light, wanted = grey(then), np.exp(log_gain(now, then))
-    gain = wanted.clip(*LIGHT)
+    gain = wanted.clip(*gains)
     moved = np.abs(gain - 1) * light
     spare = (GLOSS - moved).clip(0)
     gloss = np.minimum(np.maximum((wanted - gain) * (light + BLACK), -spare), spare)
@@ -51,10 +54,10 @@ def change(now: Field, then: Field) -> Field:
     return np.maximum(np.maximum(red, green), blue) / allowed
 
 
-def erased(seen: Field, wanted: Field) -> Field:
+def erased(seen: Texture, wanted: Texture) -> Field:
     """1 where a clear texture has given way to another, or to none."""
-    alike = likeness(seen, wanted, 5)[0]
-    return ramp(mean(wanted * wanted, 7), *TEXTURED) * ramp(alike, *UNLIKE)
+    alike = correlation(seen.detail, wanted.detail, 5)
+    return ramp(wanted.power, *TEXTURED) * ramp(alike, *UNLIKE)
 
 
 def things(chart: Chart, amount: Field, known: Mask, before: Mask) -> Mask:
@@ -68,11 +71,10 @@ def things(chart: Chart, amount: Field, known: Mask, before: Mask) -> Mask:
     return chosen[regions]
 
 
-def in_front(changed: Mask, foreign: Mask) -> Mask:
+def in_front(changed: Mask, doubtful: Mask) -> Mask:
     """Beyond an object's edge, the scene changes with nothing in front. A stroke that runs over
     that edge is therefore hidden only by what also hides the object beside it."""
-    doubtful = grow(foreign.view(np.uint8), RIM).view(bool)
-    sure = grow(shrink((changed & ~doubtful).view(np.uint8), 5), 3 * RIM).view(bool)
+    sure = grow(shrink((changed & ~doubtful).view(np.uint8), 5), BESIDE).view(bool)
     return changed & (sure | ~doubtful)
 
 

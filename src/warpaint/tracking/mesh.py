@@ -99,11 +99,13 @@ class Mesh:
         return nodes + np.linalg.solve(normal, pull).reshape(2, -1).T
 
 
-def evidence(wanted: Field, seen: Field, weight: Field, cells: tuple[int, int]) -> Field:
-    """Lucas and Kanade's five sums for each cell, from two images of the chart at any one size."""
-    pixel = cells[0] * CELL / wanted.shape[0]
-    gx, gy = slopes((wanted + seen) * np.float32(0.5 / pixel))
-    wx, wy, error = weight * gx, weight * gy, wanted - seen
+def evidence(error: Field, picture: Field, weight: Field, cells: tuple[int, int]) -> Field:
+    """Lucas and Kanade's five sums for each cell, from fields of the chart at any one size.
+
+    The `error` is what the picture lacks.
+    """
+    gx, gy = slopes(picture * np.float32(picture.shape[0] / (cells[0] * CELL)))
+    wx, wy = weight * gx, weight * gy
     products = wx * gx, wx * gy, wy * gy, wx * error, wy * error
     return cv2.merge([by_cell(product, cells) for product in products]) * np.float32(CELL**2)
 

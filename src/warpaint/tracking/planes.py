@@ -10,19 +10,26 @@ from warpaint.bookmarks import Bookmark, Stage
 from warpaint.images import Field, Image
 from warpaint.tracking.appearance import Appearance
 from warpaint.tracking.chart import Chart, View, Window
-from warpaint.tracking.fields import shrink
+from warpaint.tracking.fields import grey, shrink
 from warpaint.tracking.flow import DIS
 from warpaint.tracking.mesh import Nodes, transformed
 from warpaint.tracking.optics import Lens, shade
-from warpaint.tracking.registration import Reference, Registration
+from warpaint.tracking.registration import Reference, Registration, native
 from warpaint.tracking.search import Search
+from warpaint.tracking.textures import Texture, ramp
 
 MOMENTUM = 0.9  # of its speed, what a surface is expected to keep
 LOST = 0.08  # shares of the surface's texture that match
 DOUBTFUL = 0.3
 FOUND = 0.25
+UNEXPLAINED = 0.35  # the share of other colours at which a surface without texture is lost
+LEAST_LOOK = 0.3  # of the keyframe's texture: a match with less of the latest look counts for less
+BOLD = (4, 20)  # levels of contrast
+BOLD_SAY = 3  # what the boldest edges have, on top of the 1 that faint texture has
+LOOK_SAY = 0.3  # beside 1 for the keyframe
 BLANK = 0.03  # a mean squared texture: a surface with less cannot be told to be lost
-LANDMARKS_EVERY = 4  # frames
+SEARCH_EVERY = 4  # frames
+PROBE_EVERY = 2  # frames
 
 
 class Pose(NamedTuple):
@@ -39,39 +46,43 @@ class Pose(NamedTuple):
 class Fit(NamedTuple):
     nodes: Nodes
     view: View
-    agreement: float
+    agreement: float  # the share of texture that matches the keyframe or the latest look
+    anchored: float  # the keyframe alone
 
 
 class SurfaceTracker(Stage):
     """Call it with each frame in turn, leading away from the keyframe."""
 
-    REMEMBERS = ("nodes", "speed", "missing")
+    REMEMBERS = ("nodes", "speed", "count", "missing")
 
     def __init__(self, chart: Chart) -> None:
         self.chart, self.mesh = chart, chart.mesh
         self.registration, self.search = Registration(chart), Search(chart)
         self.appearance, self.lens = Appearance(chart, DIS.check), Lens(chart)
-        self.own = chart.near * shrink(chart.key.inside, 5)
-        self.key = Reference.of(chart.key.colour, self.own)
-        self.blank = np.average(self.key.textures[0] ** 2, weights=self.own + 1e-9) < BLANK
+        key = chart.key
+        bold = 1 + BOLD_SAY * ramp(key.texture.contrast, *BOLD)
+        self.own = chart.own * shrink(key.inside, 5) * bold
+        self.key = Reference(key.texture, self.own)
+        self.blank = np.average(key.texture.power, weights=self.own + 1e-9) < BLANK
         self.nodes, self.speed = self.mesh.rest, np.zeros_like(self.mesh.rest)
-        self.missing = np.array(0)  # frames since it was last seen
+        self.count = np.array(0)  # frames since the keyframe
+        self.missing = np.array(False)
 
     def __call__(self, frame: Image) -> Pose | None:
         """None while the surface is hidden or out of view."""
-        fit = self._followed(frame)
-        if fit.agreement < DOUBTFUL and not self.blank:
-            if found := self._found(frame, fit.agreement):
-                fit, self.nodes = found, found.nodes
-                self.appearance.forget()
-            elif fit.agreement < (FOUND if self.missing else LOST):
-                self.speed, self.missing = MOMENTUM * self.speed, np.array(self.missing + 1)
-                self.nodes = self.nodes + self.speed
-                return None
+        self.count, lately = np.array(self.count + 1), Texture(grey(self.appearance.look))
+        fit = self._followed(frame, lately)
+        if found := self._found(frame, fit):
+            fit, self.nodes, lately = found, found.nodes, self.chart.key.texture
+            self.appearance.forget()
+        elif self._lost(fit):
+            self.speed, self.missing = MOMENTUM * self.speed, np.array(True)
+            self.nodes = self.nodes + self.speed
+            return None
         motion = self.mesh.affine(fit.nodes - self.nodes, self.chart.near_cells)
         self.speed = transformed(self.mesh.rest, motion)
-        self.nodes, self.missing = fit.nodes, np.array(0)
-        sight = self.appearance(fit.view)
+        self.nodes, self.missing = fit.nodes, np.array(False)
+        sight = self.appearance(fit.view, lately, probe=self.count % PROBE_EVERY == 1)
         return Pose(
             fit.nodes,
             sight.visible,
@@ -88,31 +99,48 @@ class SurfaceTracker(Stage):
         self.appearance.resume(bookmark)
         self.lens.resume(bookmark)
 
-    def _followed(self, frame: Image) -> Fit:
+    def _followed(self, frame: Image, lately: Texture) -> Fit:
         seen = self.appearance
-        look = Reference.of(seen.look, self.own * (1 - seen.foreign) * seen.clear)
+        usable = (1 - seen.foreign) * seen.clear * shrink(native(self.chart.key.texture, lately), 5)
+        look = Reference(lately, self.own * usable, LOOK_SAY)
         ahead = self.nodes + MOMENTUM * self.speed
         window = Window(self.chart, frame, ahead)
-        stepped = self.registration.stepped(ahead, window.view(ahead), look)
-        guesses = [ahead, self.nodes] if stepped is None else [stepped, ahead, self.nodes]
-        start = max(guesses, key=lambda nodes: look.agreement(window.view(nodes), 1))
+        guesses = [(nodes, window.view(nodes)) for nodes in (ahead, self.nodes)]
+        if (stepped := self.registration.stepped(*guesses[0], look)) is not None:
+            guesses.insert(0, (stepped, window.view(stepped)))
+        start, _ = max(guesses, key=lambda guess: look.matched(guess[1], 1))
         nodes = self.registration.fitted(start, window, self.key, look)
         view = window.view(nodes)
-        return Fit(nodes, view, max(self.key.agreement(view, 1), look.agreement(view, 1)))
+        anchored = self.key.agreement(view, 1)
+        agreement = look.agreement(view, 1, LEAST_LOOK * self.key.amount(1))
+        return Fit(nodes, view, max(anchored, agreement), anchored)
 
-    def _found(self, frame: Image, rival: float) -> Fit | None:
-        key = self.key.weighted(self.own * (1 - self.appearance.foreign))
-        for guess in self._guesses(frame):
+    def _lost(self, fit: Fit) -> bool:
+        """Cloth that creases anew has lost its texture too, but keeps its colours."""
+        if self.missing:
+            return fit.agreement < FOUND
+        gone = fit.agreement < LOST and not self.blank
+        return gone and self.appearance.unexplained(fit.view) > UNEXPLAINED
+
+    def _found(self, frame: Image, rival: Fit) -> Fit | None:
+        """A place that matches the keyframe far better than the track does, if that is in doubt."""
+        if self.blank or rival.anchored > DOUBTFUL:
+            return None
+        adrift = bool(self.missing) or rival.agreement < DOUBTFUL
+        bar = max(FOUND, rival.anchored + LOST) if adrift else rival.anchored + DOUBTFUL
+        key = Reference(self.chart.key.texture, self.own * (1 - self.appearance.foreign))
+        for guess in self._guesses(frame, adrift=adrift):
             window = Window(self.chart, frame, guess)
-            if key.agreement(window.view(guess), 1) > LOST:
-                nodes = self.registration.fitted(guess, window, key, None)
+            if key.agreement(window.view(guess), 1) > bar / 3:
+                nodes = self.registration.fitted(guess, window, key)
                 view = window.view(nodes)
-                agreement = min(key.agreement(view, level) for level in (0, 1))
-                if agreement > max(FOUND, rival + LOST):
-                    return Fit(nodes, view, agreement)
+                if (agreement := min(key.agreement(view, level) for level in (0, 1))) > bar:
+                    return Fit(nodes, view, agreement, agreement)
         return None
 
-    def _guesses(self, frame: Image) -> Iterator[Nodes]:
-        yield from self.search.by_template(frame, self.nodes)
-        if self.missing % LANDMARKS_EVERY == 1:
+    def _guesses(self, frame: Image, *, adrift: bool) -> Iterator[Nodes]:
+        """A track that only follows the latest look may be on a look-alike, and is checked too."""
+        if adrift or self.count % SEARCH_EVERY == 0:
+            yield from self.search.by_template(frame, self.nodes)
+        if adrift and self.count % SEARCH_EVERY == 0:
             yield from self.search.by_landmarks(frame)

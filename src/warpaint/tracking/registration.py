@@ -1,22 +1,22 @@
 """Fit a mesh to a frame: against the keyframe where that still matches, so that it cannot drift,
 and against the surface's latest look where it does not."""
 
-from typing import NamedTuple
+from functools import reduce
 
 import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View, Window, as_bytes, likeness, ramp, texture
-from warpaint.tracking.fields import grey, halved, shrink
+from warpaint.tracking.chart import Chart, View, Window
+from warpaint.tracking.fields import halved, shrink
 from warpaint.tracking.mesh import CELL, Nodes, Springs, by_cell, evidence, transformed
+from warpaint.tracking.textures import MATCHING, Texture, ramp
 
 STEP = Springs(bend=150, shear=60, zoom=30, shift=0.05)  # against changes within one frame
 SHAPE = Springs(bend=8, shear=0, zoom=0, shift=0)  # against being bent at all
-LEVELS = (1, 1, 0, 0, 0)  # for each step of the fit, how often the chart is halved
-MATCHING = (0.45, 0.85)  # correlations: from no say to a full one
+LEVELS = (2, 2, 1, 1, 0, 0)  # for each step of the fit, how often the chart is halved
+NATIVE = (0.2, 0.5)  # the known contrast as a share of that seen: from no say to a full one
 LEAST_ERROR = 0.04  # a mean squared difference of textures
-LOOK_SAY = 0.3  # beside 1 for the keyframe
 COARSE_SAY = 0.5
 CORNER_WINDOW = 13  # pixels
 CORNER_LEVELS = 2
@@ -24,30 +24,44 @@ ASTRAY = 1.2  # pixels between a corner's motion and the surface's
 FEWEST_CORNERS = 5
 GUESSES = 48
 
-Pyramid = tuple[Field, Field]  # at the chart's size, and halved
 
-
-class Reference(NamedTuple):
+class Reference:
     """What the surface should look like, and how much each pixel of that counts."""
 
-    textures: Pyramid
-    weights: Pyramid
+    def __init__(self, texture: Texture, weight: Field, say: float = 1) -> None:
+        self.textures = [texture.level(level) for level in range(LEVELS[0] + 1)]
+        self.weights, self.say = _pyramid(weight, LEVELS[0]), say
 
-    @classmethod
-    def of(cls, colour: Field, weight: Field) -> "Reference":
-        light = grey(colour)
-        return cls((texture(light), texture(halved(light))), (weight, halved(weight)))
+    def amount(self, level: int) -> float:
+        return float((self.weights[level] * self.textures[level].power).sum())
 
-    def weighted(self, weight: Field) -> "Reference":
-        return self._replace(weights=(weight, halved(weight)))
+    def matched(self, view: View, level: int) -> float:
+        """The amount of its texture that a view matches."""
+        return float((self._matching(view, level)[0] * self.textures[level].power).sum())
 
-    def agreement(self, view: View, level: int) -> float:
-        """The share of its texture that a view matches."""
-        seen, inside = _textured(view, level)
-        wanted = self.textures[level]
-        say = self.weights[level] * np.square(wanted)
-        matching = ramp(likeness(wanted, seen)[0], *MATCHING) * inside
-        return float((say * matching).sum() / (say.sum() + 1e-6))
+    def agreement(self, view: View, level: int, least: float = 0) -> float:
+        """The share that is matched, of its texture or of a `least` amount."""
+        return self.matched(view, level) / max(self.amount(level), least, 1e-6)
+
+    def pull(self, view: View, level: int) -> tuple[Field, Field]:
+        """The weight of each pixel, and the detail that it should have."""
+        wanted, seen = self.textures[level], view.texture.level(level)
+        weight, alike = self._matching(view, level)
+        error = np.abs((wanted.power + seen.power) * (1 - alike)) + np.float32(LEAST_ERROR)
+        return weight * np.float32(self.say * COARSE_SAY**level) / error, wanted.detail
+
+    def _matching(self, view: View, level: int) -> tuple[Field, Field]:
+        wanted, seen = self.textures[level], view.texture.level(level)
+        alike = wanted.likeness(seen)
+        weight = self.weights[level] * ramp(alike, *MATCHING) * native(wanted, seen)
+        if not view.inside.all():
+            weight *= _pyramid(shrink(view.inside, 5), level)[-1]
+        return weight, alike
+
+
+def native(known: Texture, seen: Texture) -> Field:
+    """0 at an edge that is far bolder than what was there: a shadow's, or a reflection's."""
+    return ramp(known.contrast / seen.contrast, *NATIVE)
 
 
 class Registration:
@@ -59,12 +73,12 @@ class Registration:
     def stepped(self, nodes: Nodes, view: View, look: Reference) -> Nodes | None:
         """Moved as most corners near the mark have, given the `view` at those nodes."""
         points = self.mesh.centres.astype(np.float32)
-        weight = by_cell(look.weights[0] * ramp(np.abs(look.textures[0]), 0, 0.5), self.mesh.cells)
+        weight = by_cell(look.weights[0] * look.textures[0].power, self.mesh.cells)
         chosen = np.flatnonzero(weight.ravel() > 0.1 * weight.max())
         if len(chosen) < FEWEST_CORNERS:
             return None
         points, weight = points[chosen], weight.ravel()[chosen] * self.near.ravel()[chosen]
-        pair = as_bytes(look.textures[0]), as_bytes(_textured(view, 0)[0])
+        pair = look.textures[0].image, view.texture.image
         ends, found, error = cv2.calcOpticalFlowPyrLK(
             *pair, points, None, winSize=(CORNER_WINDOW,) * 2, maxLevel=CORNER_LEVELS,
             criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05),
@@ -77,25 +91,23 @@ class Registration:
         linear = self.mesh.affine(nodes, self.near)[:, :2]
         return nodes + (transformed(self.mesh.rest, motion) - self.mesh.rest) @ linear.T
 
-    def fitted(self, nodes: Nodes, window: Window, key: Reference, look: Reference | None) -> Nodes:
+    def fitted(self, nodes: Nodes, window: Window, *references: Reference) -> Nodes:
         priors = (self.step, nodes), (self.shape, self.mesh.plane(nodes, self.near))
-        references = [(key, 1.0), *([(look, LOOK_SAY)] if look else [])]
         for level in LEVELS:
-            seen, inside = _textured(window.view(nodes), level)
-            sums = np.zeros((*self.mesh.cells, 5), np.float32)
-            for (textures, weights), say in references:
-                alike, power = likeness(textures[level], seen)
-                error = (2 * power * (1 - alike)).clip(0) + np.float32(LEAST_ERROR)
-                weight = weights[level] * inside * ramp(alike, *MATCHING) / error
-                say *= COARSE_SAY**level
-                sums += say * evidence(textures[level], seen, weight, self.mesh.cells)
+            view = window.view(nodes)
+            weights, details = zip(*(each.pull(view, level) for each in references), strict=True)
+            # Two pulls add up to one, towards their weighted mean.
+            weight = reduce(np.add, weights) + np.float32(1e-9)
+            wanted = sum(map(np.multiply, weights, details)) / weight
+            seen = view.texture.level(level).detail
+            guide = references[-1].textures[level].detail
+            sums = evidence(wanted - seen, (guide + seen) / 2, weight, self.mesh.cells)
             nodes = self.mesh.improved(nodes, sums, *priors)
         return nodes
 
 
-def _textured(view: View, level: int) -> tuple[Field, Field]:
-    light, inside = grey(view.colour), shrink(view.inside, 5)
-    return (texture(halved(light)), halved(inside)) if level else (texture(light), inside)
+def _pyramid(field: Field, halvings: int) -> list[Field]:
+    return [field, *_pyramid(halved(field), halvings - 1)] if halvings else [field]
 
 
 def _consensus(starts: Field, ends: Field, weight: Field) -> np.ndarray:

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.chart import Chart, texture
+from warpaint.tracking.chart import Chart
 from warpaint.tracking.fields import grey, reduced
 from warpaint.tracking.landmarks import Landmarks
 from warpaint.tracking.mesh import Nodes, transformed
+from warpaint.tracking.textures import Texture
 
 RESOLUTION = 384  # frames are searched on at most about this many pixels squared
 SMALLEST_TEMPLATE = 64  # pixels on its mean side: a larger chart is halved
@@ -30,13 +31,11 @@ class Search:
         to_template = np.c_[linear * scale, -corners.min(0)]
         extent = np.ceil(np.ptp(corners, axis=0)).astype(int).clip(1, RESOLUTION).tolist()
         light = cv2.GaussianBlur(grey(chart.key.colour), (0, 0), 0.4 / scale)
-        wanted = texture(
-            cv2.warpAffine(light, to_template, extent, borderMode=cv2.BORDER_REPLICATE)
-        )
+        turned = cv2.warpAffine(light, to_template, extent, borderMode=cv2.BORDER_REPLICATE)
         weight = cv2.warpAffine(chart.near * chart.key.inside, to_template, extent)
         shape = [max(round(side * scale / chart.step), 1) for side in frame.shape[:2]]
-        seen = texture(resize(grey(frame), tuple(shape)).astype(np.float32))
-        at = _best_place(wanted, weight, seen)
+        seen = Texture(resize(grey(frame), tuple(shape)).astype(np.float32))
+        at = _best_place(Texture(turned).detail, weight, seen.detail)
         found = (transformed(mesh.rest, to_template) + at + 0.5) / shape[::-1]
         yield chart.from_frame(found * frame.shape[1::-1] - 0.5)
 

@@ -4,40 +4,55 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
+from warpaint.tracking.colours import binned, histogram
 from warpaint.tracking.cover import dot, spread
-from warpaint.tracking.fields import grow, scaled
+from warpaint.tracking.fields import grow, scaled, shrink, size
+from warpaint.tracking.flow import Mask
 
 WIDEST_EDGE = 24  # pixels over which paint may fade in
 RISING = 1.12  # a ring of paint that is this much stronger than the one outside it is still edge
 PEAK = 0.9  # of the strongest paint nearby: a thin stroke is this strong along its middle
 FAINT = 6  # levels: paint that differs less from its surface gives no measure of opacity
+NOISE = 0.15  # of the strongest paint nearby: less is its faint edge, or ringing
+FLAT = 60  # levels in all channels together, between neighbouring pixels of one colour
+COMMON = 0.02  # of the paint: a colour that more of it has is one of its own
 CLEAR_STEP = 6  # levels between two pixels, which would show through translucent paint
 FEWEST_STEPS = 30
 OPAQUE = 0.06  # the share of the surface that may seem to show through opaque paint
 
 
 def unmixed(source: Image, painted: Image, where: Image) -> Field:
-    """Premultiplied colour and an opacity up to 1, which over the source give the painting.
-
-    The mask's border must be clear.
-    """
-    under, change = source.astype(np.float32), painted.astype(np.float32) - source
-    strength = np.sqrt(dot(change, change)) * (where > 0)
-    depth = cv2.distanceTransform(where, cv2.DIST_C, 3)
+    """Premultiplied colour and an opacity up to 1, which over the source give the painting."""
+    under, over = source.astype(np.float32), painted.astype(np.float32)
+    change = scaled(over - under, (where > 0).astype(np.float32))
+    strength = np.sqrt(dot(change, change))
+    paint = _paint(painted, strength, where > 0)
+    depth = cv2.distanceTransform(paint.view(np.uint8), cv2.DIST_C, 3).clip(0, WIDEST_EDGE + 1)
     edge = _edge_width(strength, depth)
-    window = 2 * edge + 1
-    body = depth > edge
-    thin = grow(body.view(np.uint8), window) == 0
-    core = body | (thin & (strength > 0) & (strength >= PEAK * grow(strength, window + 2)))
-    through = _showing(under, painted.astype(np.float32), body)
-    full = under + change / np.float32(1 - through)
-    colour = spread(full, core + np.float32(0.02) * np.square(strength / 255) ** 2, window)
-    contrast, doubt = colour - under, np.float32(FAINT**2)
-    guess = (1 - through) * np.minimum(depth / np.float32(edge + 1), 1)
+    window, body = 2 * edge + 3, depth > edge
+    thin = paint & (grow(body.view(np.uint8), window - 2) == 0)
+    core = body | (thin & (strength >= PEAK * grow(strength, window)))
+    most = np.float32(1 - _showing(under, over, body))
+    weight = core + np.float32(0.02) * np.square(strength / (grow(strength, window) + 1)) ** 2
+    contrast, doubt = spread(under + change / most, weight, window) - under, np.float32(FAINT**2)
+    guess = most * np.minimum(depth / np.float32(edge + 1), 1)
     alpha = (dot(change, contrast) + doubt * guess) / (dot(contrast, contrast) + doubt)
-    alpha = np.where(core, 1 - through, alpha.clip(0, 1 - through))
-    alpha = (np.maximum(alpha, _least_opacity(under, change)) * (where > 0)).astype(np.float32)
-    return cv2.merge([scaled(change, (where > 0).astype(np.float32)) + scaled(under, alpha), alpha])
+    alpha = np.maximum(np.where(core, most, alpha.clip(0, most)), _least_opacity(under, change))
+    near = grow(paint.view(np.uint8), window) * (where > 0).astype(np.float32)
+    return scaled(cv2.merge([change + scaled(under, alpha), alpha]), near)
+
+
+def _paint(painted: Image, strength: Field, where: Mask) -> Mask:
+    """What plainly changed, and what has the same colours and only happened to lie on its like.
+
+    That leaves out the gaps between letters, and the noise of a lossy file.
+    """
+    strong = strength > np.maximum(min(FAINT, strength.max() / 2), NOISE * grow(strength, 9))
+    bins, inner = binned(painted), shrink(strong.view(np.uint8), 3)
+    flat = inner * (
+        size(cv2.morphologyEx(painted, cv2.MORPH_GRADIENT, None).astype(np.float32)) < FLAT
+    )
+    return strong | (where & (histogram(bins, flat)[bins] > COMMON * flat.sum()))
 
 
 def _edge_width(strength: Field, depth: Field) -> int:
