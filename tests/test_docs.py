@@ -49,7 +49,8 @@ def studio(tmp_path, monkeypatch):
         write_image(tmp_path / f"{name}.png", strokes(frames[0]))
     fix = np.zeros((32, 48, 4), np.uint8)
     fix[10:20, 20:30] = 255, 0, 0, 255
-    write_image(tmp_path / "fix.png", fix)
+    for name in ("fix", "logo"):
+        write_image(tmp_path / f"{name}.png", fix)
     write_image(tmp_path / "b.png", strokes(frames[120]))
     return PIL.Image.fromarray(strokes(frames[120]))
 

@@ -7,7 +7,15 @@ from warpaint.errors import WarpaintError
 
 if TYPE_CHECKING:
     from warpaint import pdiff, tome
-    from warpaint.api import demo, export_frame, restyle, restyle_frames, restyle_layers, suggest
+    from warpaint.api import (
+        demo,
+        export_frame,
+        matte,
+        restyle,
+        restyle_frames,
+        restyle_layers,
+        suggest,
+    )
     from warpaint.composite.layers import Layer, over
     from warpaint.evaluate.score import score
     from warpaint.models.protocol import Keyframe, Model
@@ -23,6 +31,7 @@ __all__ = [
     "WarpaintError",
     "demo",
     "export_frame",
+    "matte",
     "over",
     "pdiff",
     "restyle",
@@ -43,7 +52,8 @@ _HOMES = {
     "over": "composite.layers",
     "score": "evaluate.score",
 } | dict.fromkeys(
-    ["demo", "export_frame", "restyle", "restyle_frames", "restyle_layers", "suggest"], "api"
+    ["demo", "export_frame", "matte", "restyle", "restyle_frames", "restyle_layers", "suggest"],
+    "api",
 )
 
 

@@ -15,10 +15,11 @@ from warpaint.media.stills import SUFFIXES, write_image
 from warpaint.notices import Notify, Progress, log
 from warpaint.options import Options
 from warpaint.project.pictures import Pictures
-from warpaint.projects import gathered
+from warpaint.project.pins import Pins
+from warpaint.project.selections import Masks
+from warpaint.projects import Project, gathered, opened
 from warpaint.render import outputs, suggestions
 from warpaint.render.launch import Place, launched
-from warpaint.render.run import run
 from warpaint.staging import staged
 
 CLIP = Path(__file__).parent / "assets" / "bunny.mp4"
@@ -30,7 +31,9 @@ def restyle(
     keyframe: Pictures | None = None,
     *,
     output: str | Path | None = None,
-    mask: Pictures | None = None,
+    mask: Masks | None = None,
+    pin: Pins | None = None,
+    remove: Masks | None = None,
     alpha_matte: str | Path | None = None,
     confidence_matte: str | Path | None = None,
     progress: Progress | None = None,
@@ -42,14 +45,17 @@ def restyle(
 
     `source` is a video, a folder of frames, frames in memory, or a `Project` or its folder.
     `keyframe` is a picture of the first frame, a mapping of frames to pictures, or a folder of
-    numbered images. `mask` is a picture or such a mapping, to be tracked, or one for each frame.
+    numbered images. `mask` is a picture or such a mapping, to be tracked, or one for each frame;
+    a point (x, y) or a box (left, top, right, bottom) in place of a picture selects an object.
+    `remove` takes still masks alike, and paints them out. `pin` maps frames to pairs of points:
+    where paint shows, and where it belongs.
     An exception from `progress` stops the run; the same call then goes on where it stopped.
     `notify` hears what a user should know, which is logged otherwise. With `distributed`, the
     processes of one `torchrun` share the work, and the first writes the output.
     `options` are the fields of `Options`, and `model` may also be a `Model` of your own.
     Input that cannot be used raises `WarpaintError`.
     """
-    project, model = gathered(source, options, keyframe, mask)
+    project, model = gathered(source, options, keyframe, mask, pin, remove)
     if output is None:
         if project.folder is None:
             raise WarpaintError("name the output, as in -o out.mp4")
@@ -58,7 +64,7 @@ def restyle(
         )
     names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
     place = launched() if distributed else Place()
-    deque(run(project, model, partial(outputs.claimed, names), place, progress, notify or log), 0)
+    deque(_run(project, model, partial(outputs.claimed, names), place, progress, notify or log), 0)
     return Path(output).expanduser()
 
 
@@ -102,7 +108,9 @@ def export_frame(
     *,
     output: str | Path,
     keyframe: Pictures | None = None,
-    mask: Pictures | None = None,
+    mask: Masks | None = None,
+    pin: Pins | None = None,
+    remove: Masks | None = None,
     progress: Progress | None = None,
     notify: Notify | None = None,
     **options: Any,
@@ -111,12 +119,15 @@ def export_frame(
 
     With no keyframe it is the source's own frame, or with a `prompt` the prompt's edit of that.
     """
-    (project, model), path = gathered(source, options, keyframe, mask), Path(output).expanduser()
+    (project, model), path = (
+        gathered(source, options, keyframe, mask, pin, remove),
+        Path(output).expanduser(),
+    )
     if path.suffix.lower() not in SUFFIXES:
         raise WarpaintError(f"{output}: unknown image format; end the name in .png")
     if project.has_work:
         claim = partial(outputs.still, path)
-        deque(run(project, model, claim, Place(), progress, notify or log, at), 0)
+        deque(_run(project, model, claim, Place(), progress, notify or log, at=at), 0)
         return path
     chosen, clip = Options(**project.options), open_clip(project.source)
     with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
@@ -129,6 +140,34 @@ def export_frame(
     return path
 
 
+def matte(
+    source: Any,
+    mask: Masks | None = None,
+    *,
+    output: str | Path,
+    progress: Progress | None = None,
+    notify: Notify | None = None,
+    distributed: bool = False,
+    **options: Any,
+) -> Path:
+    """Follow what a `mask` selects as an object, and write its matte: white on black.
+
+    The arguments are those of `restyle`, but the edge is feathered only if `feather` asks for it.
+    """
+    own = opened(source)
+    own = Project(
+        own.source, masks=own.masks, options={"feather": 0} | own.options, folder=own.folder
+    )
+    project = gathered(own, options, mask=mask)[0]
+    project.options.pop("prompt", None)
+    claim, place = (
+        partial(outputs.claimed, {"image": output}),
+        launched() if distributed else Place(),
+    )
+    deque(_run(project, None, claim, place, progress, notify or log, matte=True), 0)
+    return Path(output).expanduser()
+
+
 def demo(output: str | Path = "demo.mp4", **options: Any) -> Path:
     """Restyle three seconds of Big Buck Bunny (Blender Foundation, CC BY 3.0) in oil strokes."""
     return restyle(CLIP, KEYFRAME, output=output, **options)
@@ -138,13 +177,21 @@ def _stream(
     source: Any,
     keyframe: Pictures | None,
     *,
-    mask: Pictures | None = None,
+    mask: Masks | None = None,
+    pin: Pins | None = None,
+    remove: Masks | None = None,
     progress: Progress | None = None,
     notify: Notify | None = None,
     **options: Any,
 ) -> Generator[Any, None, None]:
-    project, model = gathered(source, options, keyframe, mask)
-    return run(project, model, partial(outputs.claimed, {}), Place(), progress, notify or log)
+    project, model = gathered(source, options, keyframe, mask, pin, remove)
+    return _run(project, model, partial(outputs.claimed, {}), Place(), progress, notify or log)
+
+
+def _run(*arguments: Any, **options: Any) -> Generator[Any, None, None]:
+    from warpaint.render.run import run  # which waits for torch
+
+    return run(*arguments, **options)
 
 
 def _part(part: int, frames: Generator[Any, None, None]) -> Generator[Any, None, None]:

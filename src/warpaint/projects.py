@@ -11,7 +11,9 @@ from warpaint.notices import Notify, log
 from warpaint.options import Options
 from warpaint.project import saved
 from warpaint.project.parts import Parts
-from warpaint.project.pictures import Earlier, Pictures
+from warpaint.project.pictures import Earlier
+from warpaint.project.pins import Pins
+from warpaint.project.selections import Masks
 from warpaint.settings import Group
 
 
@@ -41,11 +43,16 @@ def opened(source: Any) -> Project:
 
 
 def gathered(
-    source: Any, options: dict[str, Any], keyframe: Any = None, mask: Pictures | None = None
+    source: Any,
+    options: dict[str, Any],
+    keyframe: Any = None,
+    mask: Masks | None = None,
+    pin: Pins | None = None,
+    remove: Masks | None = None,
 ) -> tuple[Project, Model | None]:
     """One call's arguments as a checked project.
 
-    Keyframes and still masks join a project's own, and replace those on the same frames.
+    Keyframes, still masks, pins and removals join a project's, and replace those on their frames.
     """
     project = opened(source)
     for name in project.options.keys() - {field.name for field in fields(Options)}:
@@ -59,6 +66,18 @@ def gathered(
     if project.keyframes is not None:
         keyframes.append(Earlier(project.keyframes) if keyframes else project.keyframes)
     if mask is not None and isinstance(project.masks, Mapping):
-        masks = [mask, Earlier(project.masks)]
-    changed = Options(**options).changed()
-    return replace(project, keyframes=keyframes, masks=masks, options=changed), model
+        masks = _joined(mask, project.masks)
+    return replace(
+        project,
+        keyframes=keyframes,
+        masks=masks,
+        pins=_joined(pin, project.pins),
+        removals=_joined(remove, project.removals),
+        options=Options(**options).changed(),
+    ), model
+
+
+def _joined(new: Any, own: Any) -> Any:
+    if new is None or own is None:
+        return own if new is None else new
+    return [new, Earlier(own)]

@@ -13,7 +13,7 @@ from typing import Any, cast
 from cyclopts import App
 from cyclopts.help import DefaultFormatter, HelpPanel
 
-from warpaint.cli import films, restyle, score, web
+from warpaint.cli import films, matte, restyle, score, web
 from warpaint.errors import WarpaintError
 from warpaint.notices import Caution
 
@@ -42,6 +42,7 @@ COMMANDS: list[Callable[..., None]] = [
     restyle.frame,
     restyle.restyle,
     restyle.project,
+    matte.matte,
     films.suggest,
     score.score,
     films.cache,

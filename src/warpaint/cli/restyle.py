@@ -15,12 +15,34 @@ from warpaint.options import DemoOptions, Options
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 Flattened = Parameter(name="*", negative_iterable="")
 Keyframes = Annotated[list[str] | None, Parameter(alias="-k", negative="")]
-Masks = Annotated[list[str] | None, Parameter(negative="")]
+Repeated = Annotated[list[str] | None, Parameter(negative="")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Typed(Options):
-    """Keeps what was typed, since only that overrides a project. The API checks it all."""
+class Work:
+    """What a user has made, which several commands take alike."""
+
+    keyframe: Keyframes = None
+    """A painted frame, which finds its place by its name and its content; one for a given frame,
+    as in 120=b.png; or a folder of them. Repeat it for more. One that is mostly transparent is a
+    touch-up, and lies on top of what the others give."""
+    mask: Repeated = None
+    """Where paint may go: the white of an image, the object at a point such as 310,200, or that in
+    a box left,top,right,bottom. It is of the first keyframe, or of a given frame as in 120=m.png,
+    and follows the motion. Repeat it for more. A video or folder has an image for each frame."""
+    pin: Repeated = None
+    """Correct a mark's track: 40=120,80:131,95 says that in frame 40 the paint at 120,80 belongs at
+    131,95. Repeat it: two pins on a mark also turn and scale it, and four set its perspective."""
+    remove: Repeated = None
+    """Take a thing out of its shot, with no painting: a point, a box or an image, as for --mask. It
+    is of the first frame, or of a given one as in 40=310,200. Repeat it for more."""
+
+
+NO_WORK = Work()
+
+
+class Remembering:
+    """Options that keep what was typed, since only that overrides a project. The API checks it."""
 
     def __new__(cls, **typed: Any) -> Self:
         vars(self := super().__new__(cls))["typed"] = typed
@@ -30,13 +52,17 @@ class Typed(Options):
         pass
 
 
+@dataclass(frozen=True, kw_only=True)
+class Typed(Remembering, Options):
+    """Those of `restyle`."""
+
+
 def restyle(
     source: str,
     /,
     *,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
-    keyframe: Keyframes = None,
-    mask: Masks = None,
+    work: Annotated[Work, Flattened] = NO_WORK,
     alpha_matte: str | None = None,
     confidence_matte: str | None = None,
     options: Annotated[Typed, Flattened] = Typed(),
@@ -52,13 +78,6 @@ def restyle(
     output
         An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /. For a project, by
         default result.mp4 in its folder.
-    keyframe
-        A painted frame, which finds its place by its name and its content; one for a given frame,
-        as in 120=b.png; or a folder of them. Repeat it for more. One that is mostly
-        transparent is a touch-up, and lies on top of what the others give.
-    mask
-        White where paint may go. An image of the first keyframe, or one such as 120=m.png, follows
-        the motion; a video or folder has an image for each frame.
     alpha_matte
         Also write where there is paint, in any of the output's formats.
     confidence_matte
@@ -69,14 +88,13 @@ def restyle(
     with progress_bar() as progress:
         path = warpaint.restyle(
             source,
-            keyframe,
             output=output,
-            mask=mask,
             alpha_matte=alpha_matte,
             confidence_matte=confidence_matte,
             progress=progress,
             notify=say,
             distributed=True,
+            **asdict(work),
             **vars(options)["typed"],
         )
     if not launched().rank:
@@ -88,8 +106,7 @@ def project(
     /,
     *,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
-    keyframe: Keyframes = None,
-    mask: Masks = None,
+    work: Annotated[Work, Flattened] = NO_WORK,
     options: Annotated[Typed, Flattened] = Typed(),
 ) -> None:
     """Save keyframes, masks and options as a project, which `restyle` then renders.
@@ -102,14 +119,10 @@ def project(
         A video, a folder of numbered images, or a project to add to.
     output
         The project's folder. Without it, a project is changed in place.
-    keyframe
-        As for `restyle`.
-    mask
-        As for `restyle`.
     """
     from warpaint.projects import gathered
 
-    made, _ = gathered(source, vars(options)["typed"], keyframe, mask)
+    made, _ = gathered(source, vars(options)["typed"], **asdict(work))
     if not (folder := output or made.folder):
         raise warpaint.WarpaintError("name the project's folder, as in -o my-project/")
     print(made.save(folder, overwrite=options.overwrite or not output, notify=say))
@@ -121,11 +134,10 @@ def frame(
     *,
     output: Output,
     at: int = 0,
-    keyframe: Keyframes = None,
-    mask: Masks = None,
+    work: Annotated[Work, Flattened] = NO_WORK,
     options: Annotated[Typed, Flattened] = Typed(),
 ) -> None:
-    """Export a frame to paint on: the source's, or the result so far.
+    """Export a frame to paint on: the source's, or with keyframes the result so far.
 
     Example: `warpaint frame clip.mp4 --at 0 -o paint-me.png`
 
@@ -137,20 +149,15 @@ def frame(
         The image to write; PNG loses nothing.
     at
         The frame's number, counted from 0 or as in its file's name.
-    keyframe
-        As for `restyle`. The frame then shows what `restyle` would make of it.
-    mask
-        As for `restyle`.
     """
     with progress_bar() as progress:
         path = warpaint.export_frame(
             source,
             at,
             output=output,
-            keyframe=keyframe,
-            mask=mask,
             progress=progress,
             notify=say,
+            **asdict(work),
             **vars(options)["typed"],
         )
     print(path)

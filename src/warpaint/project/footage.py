@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from itertools import cycle
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.excerpt import Excerpt
 from warpaint.media.read import open_clip
 from warpaint.notices import Notify
+from warpaint.project.coordinates import Coordinates
 from warpaint.project.options import ProjectOptions
 from warpaint.project.timeline import keys_in, overlap, shots_of
 from warpaint.tracking.shots import LOOKAHEAD, find_cuts
@@ -87,6 +89,11 @@ class Footage:
     @property
     def wanted_shots(self) -> list[range]:
         return [shot for shot in self.shots if overlap(shot, self.wanted)]
+
+    def scaled(self, place: Coordinates) -> Coordinates:
+        """From the source's pixels to those that are painted."""
+        scales = self.clip.width / self.source.width, self.clip.height / self.source.height
+        return tuple(x * scale for x, scale in zip(place, cycle(scales)))
 
     def shot_of(self, index: int) -> range:
         return next(shot for shot in self.shots if index in shot)

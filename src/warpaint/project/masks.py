@@ -1,57 +1,115 @@
 """A user's masks: stills that follow the motion, or one image for each frame."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from warpaint.errors import WarpaintError
-from warpaint.images import Image
+from warpaint.images import Image, resize
 from warpaint.media.arrays import CHANNELS
 from warpaint.media.clip import Source
 from warpaint.media.masks import MaskClip, is_empty, read_mask
 from warpaint.media.stills import SUFFIXES, Picture, label, same_shape, wrong_shape
 from warpaint.notices import Caution, Notify
+from warpaint.project.coordinates import Coordinates
 from warpaint.project.footage import Footage
-from warpaint.project.pictures import Earlier, Pictures, by_frame, listed, named
+from warpaint.project.pictures import Earlier, Given, by_frame, check_frame, listed, named
+from warpaint.project.selections import Masks, Selection, sifted
+
+
+class Still(NamedTuple):
+    """The masks of one frame, which join."""
+
+    pictures: list[Picture]
+    selections: list[Coordinates]
+
+    def picture(self, shape: tuple[int, ...]) -> Image:
+        """All that was drawn, at this size."""
+        masks = (resize(read_mask(picture), shape) for picture in self.pictures)
+        return reduce(np.maximum, masks, np.zeros(shape[:2], np.uint8))
 
 
 class StillMasks:
-    """Each is drawn on one frame, and tracked from there."""
+    """Each is drawn or selected on one frame, and tracked from there. `option` names them."""
 
     def __init__(
-        self, masks: Pictures | None, source: Source, notify: Notify, invert: bool
+        self,
+        option: str,
+        masks: Masks | None,
+        source: Source,
+        notify: Notify,
+        *,
+        invert: bool = False,
+        joins: bool = False,
     ) -> None:
-        self.given, self.source, self.notify = [*listed(masks, source, notify)], source, notify
+        """Unless it `joins` them, two pictures on one frame are taken for a slip."""
+        self.joins = joins
+        self.option, self.source, self.notify = option, source, notify
+        pictures, self.selections = sifted(masks)
+        self.frames = moving_part(pictures, source)  # which stands in place of all stills
+        if self.frames is not None:
+            for selection in self.selections:
+                if not selection.gives_way:
+                    raise WarpaintError(f"{option} {selection}: cannot join a mask for each frame")
+            pictures, self.selections = None, []
+        for selection in self.selections:
+            selection.check(option, source)
+        self.given = [*listed(pictures, source, notify)]
         self.files = [each.picture for each in self.given if isinstance(each.picture, Path)]
         empty = []
         for each in self.given:
             _check_shape(label(each.picture), (mask := read_mask(each.picture)).shape, source)
             empty += [_empty(label(each.picture), invert)] * is_empty(mask, invert=invert)
-        if empty and len(empty) == len(self.given):
+        if empty and len(empty) == len(self.given) + len(self.selections):
             raise WarpaintError(empty[0])
         for line in empty:
             notify(Caution(line))
 
-    def place(self, footage: Footage) -> dict[int, Picture]:
-        """By frame. With no frame given, a mask is of the keyframe that it names, or the first."""
-        entries, shown = [], self.source.numbering.shown
-        keys = footage.keys or [footage.first or 0]
-        for each in self.given:
-            first, *others = named(each, self.source.numbering, keys[:1]).frames
-            frame = (
-                first if each.frame is not None else next(f for f in (first, *others) if f in keys)
+    def __bool__(self) -> bool:
+        return bool(self.given or self.selections) or self.frames is not None
+
+    def place(self, footage: Footage, keys: Sequence[int]) -> dict[int, Still]:
+        """By frame. With no frame given, a mask is of the key that it names, or the first."""
+        drawn = [(self._frame(each, keys), each) for each in self.given]
+        entries: list[tuple[int, Given | Selection]] = [*drawn]
+        for selection in self.selections:
+            number, name = selection.number, f"{self.option} {selection}"
+            index = self.source.numbering.index
+            entries.append(
+                (keys[0] if number is None else index(number, name, self.notify), selection)
             )
-            if frame != first:
-                self.notify(
-                    Caution(
-                        f"{label(each.picture)} is taken as the mask of frame {shown(frame)}; "
-                        f"for frame {shown(first)}, give it as {shown(first)}={label(each.picture)}"
-                    )
-                )
-            entries.append((frame, each))
         footage.aim(footage.keys, [frame for frame, _ in entries])
         footage.read()
-        return {index: given.picture for index, given in by_frame(entries, footage.source).items()}
+        new = {frame for frame, each in entries if not each.gives_way}
+        stills = {frame: Still([], []) for frame in sorted({frame for frame, _ in entries})}
+        if not self.joins:
+            by_frame(drawn, footage.source)  # or raises
+        for frame, each in entries:
+            name = label(each.picture) if isinstance(each, Given) else f"{self.option} {each}"
+            check_frame(frame, name, footage.source)
+            if each.gives_way and frame in new:
+                continue
+            if isinstance(each, Given):
+                stills[frame].pictures.append(each.picture)
+            else:
+                stills[frame].selections.append(each.place)
+        return stills
+
+    def _frame(self, mask: Given, keys: Sequence[int]) -> int:
+        first, *others = named(mask, self.source.numbering, keys[:1]).frames
+        frame = first if mask.frame is not None else next(f for f in (first, *others) if f in keys)
+        if frame != first:
+            name, shown = label(mask.picture), self.source.numbering.shown
+            self.notify(
+                Caution(
+                    f"{name} is taken as the mask of frame {shown(frame)}; "
+                    f"for frame {shown(first)}, give it as {shown(first)}={name}"
+                )
+            )
+        return frame
 
 
 class MovingMask:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from warpaint.errors import WarpaintError
 from warpaint.media.clip import MOST_FRAMES, Source, check_exists
 from warpaint.media.numbering import Numbering
 from warpaint.media.stills import SUFFIXES, Picture, is_image, label
 from warpaint.notices import Caution, Notify
+from warpaint.project.coordinates import framed
 
 Pictures = Picture | Mapping[int, Picture] | Sequence[str | Path]
 
@@ -26,14 +27,14 @@ class Given(NamedTuple):
 
 @dataclass
 class Earlier:
-    """A project's own pictures, beside newer ones."""
+    """A project's own pictures or pins, beside newer ones."""
 
-    pictures: Pictures
+    given: Any
 
 
 def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterator[Given]:
     if isinstance(pictures, Earlier):
-        yield from (x._replace(gives_way=True) for x in listed(pictures.pictures, source, notify))
+        yield from (x._replace(gives_way=True) for x in listed(pictures.given, source, notify))
     elif isinstance(pictures, Mapping):
         for number, entry in pictures.items():
             for picture in entry if isinstance(entry, list) else [entry]:
@@ -43,11 +44,11 @@ def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterato
         for entry in pictures:
             yield from listed(entry, source, notify)
     elif isinstance(pictures, str | Path):
-        path = Path(pictures).expanduser()
+        path, (given, rest) = Path(pictures).expanduser(), framed(str(pictures))
         if path.is_dir():
             yield from (Given(file, in_folder=True) for file in _in_folder(path, notify))
-        elif not path.exists() and (match := re.fullmatch(r"\s*(-?\d+)\s*=\s*(.+)", str(pictures))):
-            yield from listed({int(match[1]): match[2]}, source, notify)
+        elif not path.exists() and given is not None:
+            yield from listed({given: rest}, source, notify)
         else:
             yield Given(_existing(path))
     elif pictures is not None:

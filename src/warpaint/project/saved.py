@@ -10,10 +10,10 @@ from typing import Any
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import check_exists
-from warpaint.media.masks import read_mask
 from warpaint.media.read import frame_at
 from warpaint.media.stills import write_image
 from warpaint.notices import Notify
+from warpaint.project.coordinates import coordinates, written
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
 from warpaint.project.parts import Parts
@@ -26,9 +26,7 @@ MAY_NAME_FILES = {"weights", "model", "base", "controlnet", "depth_model", "lora
 
 def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path:
     options = {name: x for name, x in parts.options.items() if name not in OF_ONE_RUN}
-    inputs = Inputs(
-        parts.source, parts.keyframes, parts.masks, ProjectOptions.among(options), notify
-    )
+    inputs = Inputs(parts, ProjectOptions.among(options), notify)
     clips = [inputs.footage.whole, *([inputs.moving.clip] if inputs.moving else [])]
     if not all(clip.files for clip in clips):
         raise WarpaintError("a saved project needs its frames in a video or a folder")
@@ -38,10 +36,14 @@ def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path
         draft.mkdir()
         record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
         record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
-        for part, kind, index, picture in _pictures(inputs):
+        for part, kind, index, entry in _entries(inputs):
             number = clips[0].numbering.shown(index)
-            write_image(draft / (name := f"{kind}-{number:04}.png"), picture)
-            _enter(record[part], number, name)
+            if not isinstance(entry, str):
+                write_image(draft / (name := f"{kind}-{number:04}.png"), entry)
+                entry = name
+            _enter(record.setdefault(part, {}), number, entry)
+        if inputs.pins:
+            record["pins"] = [str(pin) for pins in inputs.pins.values() for pin in pins]
         if inputs.moving:
             record["masks"] = _link(inputs.moving.clip.path, folder)
         for name in MAY_NAME_FILES & options.keys():
@@ -62,7 +64,9 @@ def load(folder: str | Path) -> Parts:
         return Path(os.path.normpath(file.parent.resolve() / link))
 
     def links(entry: Any) -> Any:
-        return [*map(links, entry)] if isinstance(entry, list) else path(entry)
+        return (
+            [*map(links, entry)] if isinstance(entry, list) else coordinates(entry) or path(entry)
+        )
 
     def pictures(entry: Any) -> Any:
         if isinstance(entry, str):
@@ -79,8 +83,9 @@ def load(folder: str | Path) -> Parts:
                 for name, x in record.get("options", {}).items()
                 if name not in OF_ONE_RUN
             }
-            found = (pictures(record.get(name, {})) for name in ("keyframes", "masks"))
-            return Parts(path(record["source"]), next(found), next(found), options, file.parent)
+            found = {x: pictures(record.get(x, {})) for x in ("keyframes", "masks", "removals")}
+            source, pins = path(record["source"]), record.get("pins")
+            return Parts(source, options=options, folder=file.parent, pins=pins, **found)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise WarpaintError(f"{file}: cannot be read as a project ({cause})") from error
@@ -96,15 +101,20 @@ def project_file(source: object) -> Path | None:
     return file if file.is_file() else None
 
 
-def _pictures(inputs: Inputs) -> Iterator[tuple[str, str, int, Image]]:
-    """Each with its part of the record, the start of its name, and its frame."""
+def _entries(inputs: Inputs) -> Iterator[tuple[str, str, int, Image | str]]:
+    """Each picture or selection, after its part of the record, its kind, and its frame."""
     paintings = [*inputs.paintings.items(), *inputs.touch_ups.items()]
     for index, painting in sorted(paintings, key=lambda entry: entry[0]):
         shares = inputs.paintings.get(index, painting) is not painting
         picture = painting.aligned(frame_at(inputs.footage.source, index))
         yield "keyframes", "touch-up" if shares else "keyframe", index, picture
-    for index, mask in inputs.stills.items():
-        yield "masks", "mask", index, read_mask(mask)
+    shape = inputs.footage.source.height, inputs.footage.source.width
+    for kind, stills in (("mask", inputs.stills), ("removal", inputs.removals)):
+        for index, still in stills.items():
+            if still.pictures:
+                yield f"{kind}s", kind, index, still.picture(shape)
+            for selection in still.selections:
+                yield f"{kind}s", kind, index, written(selection)
 
 
 def _enter(part: dict[int, Any], number: int, entry: str) -> None:

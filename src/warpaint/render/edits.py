@@ -15,6 +15,8 @@ from warpaint.render.spans import KeyframeAt, Mix, Renderer
 from warpaint.render.store import Store
 from warpaint.streams import close
 
+WHOLE = 0.5  # of the frame: paint that covers more is no mark
+
 Stream = tuple[range, Iterator[Layer | None]]  # the frames that it has layers for, and those
 
 
@@ -43,6 +45,10 @@ class Edit:
             longest_lead=footage.longest_lead,
             waits=self.waits,
         )
+
+
+def is_whole(layer: Layer) -> bool:
+    return bool(layer.cover.mean() > WHOLE * 255)
 
 
 def in_step(

@@ -3,7 +3,8 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
+
+import cv2
 
 from warpaint.composite.layers import Layer, over
 from warpaint.images import Image
@@ -13,6 +14,7 @@ from warpaint.project.timeline import Span, share_out
 from warpaint.render.edits import Edit, Stream, in_step
 from warpaint.render.launch import Place
 from warpaint.render.masks import Masks
+from warpaint.render.outputs import Finished
 from warpaint.render.spans import Renderer
 from warpaint.render.stack import flattened
 from warpaint.render.store import Store
@@ -21,13 +23,10 @@ from warpaint.tracking.trackers import Trackers
 STORED_BYTES = 1.8  # for a pixel, roughly
 
 
-class Finished(NamedTuple):
-    image: Image
-    layer: Layer
-
-
 class Film:
     """Its `edits` run from the bottom up."""
+
+    is_matte = False
 
     def __init__(
         self, inputs: Inputs, edits: Sequence[Edit], trackers: Trackers, store: Store, place: Place
@@ -35,7 +34,11 @@ class Film:
         self.footage, self.edits, self.place = inputs.footage, edits, place
         self.source = _Reader(self.footage.clip)
         self.paint = [edit.renderer(self.footage, store) for edit in edits]
-        self.masks = Masks(inputs, trackers, store, self.paint) if inputs.masked else None
+        self.masks = (
+            Masks(inputs, trackers, store, self.paint, alone=self.is_matte)
+            if inputs.masked
+            else None
+        )
         self.renderers = [*self.paint, *(self.masks.renderers if self.masks else ())]
         for renderer in self.renderers if place.processes > 1 else ():
             renderer.waits = True  # for the other processes, which hold one lock at a time
@@ -81,6 +84,17 @@ class Film:
                 self.place.rank
             ]:
                 yield owners[id(span)], span
+
+
+class Matte(Film):
+    """The masks alone, as a film in shades of grey. It has no edits."""
+
+    is_matte = True
+
+    def _finished(self, index: int, layers: Sequence[Layer | None]) -> Finished:
+        assert self.masks and layers[0]
+        image = cv2.cvtColor(self.masks.matte(layers[0]), cv2.COLOR_GRAY2RGB)
+        return Finished(image, Layer(image))
 
 
 class _Reader:

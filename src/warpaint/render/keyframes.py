@@ -1,11 +1,11 @@
 """The keyframes that a user painted, and those made for the shots that have none."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from warpaint.composite.layers import Layer
 from warpaint.digests import digest
-from warpaint.images import Field
+from warpaint.images import Field, Image
 from warpaint.media.read import frame_at
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.project.footage import Footage
@@ -46,9 +46,14 @@ class Keyframes:
         frame = frame_at(self.footage.clip, index)
         like = None if self.model.prompted else self._read(self.closest(index))
         name = digest("keyframe", self.model.edit_fingerprint, frame, *like or ())
-        with self.store.reel(name, [0]) as reel:
-            if len(reel):
-                return Keyframe(frame, reel[0].colour)
-            painted = self.model.edit(frame, like)
-            self.store.keep(reel, packed(Layer(painted)), {}, needed=False)
-            return Keyframe(frame, painted)
+        return Keyframe(frame, stored(self.store, name, lambda: self.model.edit(frame, like)))
+
+
+def stored(store: Store, name: str, make: Callable[[], Image]) -> Image:
+    """A picture that is slow to make, and that all processes and later runs must have alike."""
+    with store.reel(name, [0]) as reel:
+        if len(reel):
+            return reel[0].colour
+        picture = make()
+        store.keep(reel, packed(Layer(picture)), {}, needed=False)
+        return picture

@@ -3,17 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
+from warpaint.composite.layers import Layer
 from warpaint.errors import WarpaintError
 from warpaint.images import Image, resize
 from warpaint.media.stills import write_image
 from warpaint.media.write import Output
 from warpaint.project.footage import Footage
 from warpaint.project.options import FileOptions
-from warpaint.render.film import Finished
 from warpaint.staging import staged
+
+
+class Finished(NamedTuple):
+    image: Image
+    layer: Layer
+
 
 Write = Callable[[Finished], None]
 Begin = Callable[[Footage], Write]

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from warpaint.errors import WarpaintError
+from warpaint.models.choice import load_model, load_trackers
 from warpaint.models.options import ModelOptions
 from warpaint.models.protocol import Model
 from warpaint.notices import Notify
@@ -12,8 +13,12 @@ from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
 from warpaint.project.parts import Parts
 from warpaint.render import outputs
-from warpaint.render.film import Film, Finished
+from warpaint.render.edits import Edit
+from warpaint.render.film import Film, Matte
 from warpaint.render.launch import Place
+from warpaint.render.outputs import Finished
+from warpaint.render.pins import pinned
+from warpaint.render.removals import removal_edits
 from warpaint.render.stack import painted_edits
 from warpaint.render.store import open_store
 from warpaint.streams import ahead
@@ -28,20 +33,22 @@ def run(
     place: Place,
     progress: Callable[[int, int], object] | None,
     notify: Notify,
+    *,
     at: int | None = None,
+    matte: bool = False,
 ) -> Generator[Finished, None, None]:
-    """Yield each frame once it has been written to the outputs. With `at`, only that frame."""
-    from warpaint.models.choice import load_model, load_trackers  # which wait for torch
-
+    """Yield each frame once it is written: only the one `at`, or only its `matte`, if so asked."""
     options, chosen, lines = project.options, ProjectOptions.among(project.options), list[str]()
     if place.processes > 1 and not chosen.resume:
         raise WarpaintError("several processes share their work on disk, so they need resume")
     if chosen.preview:
         resolution = min(ModelOptions.among(options).resolution, PREVIEW_RESOLUTION)
         options = options | {"resolution": resolution}
-    inputs = Inputs(project.source, project.keyframes, project.masks, chosen, lines.append, at)
+    inputs = Inputs(project, chosen, lines.append, at)
     prompted = model.prompted if model else options.get("prompt") is not None
-    if not inputs.given and not prompted:
+    if matte and not inputs.masked:
+        raise WarpaintError("give a mask, such as a point on the object: --mask 310,200")
+    if not (matte or inputs.given or inputs.removes or prompted):
         raise WarpaintError(
             "give a keyframe or a prompt; `warpaint frame` exports a frame to paint"
         )
@@ -58,13 +65,19 @@ def run(
         begin = stack.enter_context(claim(chosen, inputs.files))
         inputs.place(prompted=prompted)
         count, gpu = len(inputs.footage.wanted), place.on_machine
-        trackers = load_trackers(options, gpu, shared=bool(inputs.stills))
-        model = model or load_model(options, trackers, count // place.processes, gpu)
-        plain = model
-        if model.prompted and inputs.touch_ups:  # a prompt would paint all of their frames anew
-            plain = load_model(options | {"prompt": None}, trackers, gpu=gpu)
-        edits = [*painted_edits(inputs, model, plain, store)]
-        film, write = Film(inputs, edits, trackers, store, place), begin(inputs.footage)
+        trackers = load_trackers(
+            options, gpu, shared=bool(inputs.stills) and not matte, notify=notify
+        )
+        edits: list[Edit] = []
+        if inputs.given or prompted:
+            plain = model = model or load_model(options, trackers, count // place.processes, gpu)
+            if prompted and inputs.touch_ups:  # a prompt would paint all of their frames anew
+                plain = load_model(options | {"prompt": None}, trackers, gpu=gpu)
+            painted = [*painted_edits(inputs, model, plain, store)]
+            edits = pinned(painted, inputs, store, lambda: progress and progress(0, count))
+        edits = [*removal_edits(inputs, trackers, store), *edits]
+        film = (Matte if matte else Film)(inputs, edits, trackers, store, place)
+        write = begin(inputs.footage)
         for line in () if place.rank else lines:  # only now, so that an error is the only line
             notify(line)
         steps = film.steps
@@ -74,7 +87,8 @@ def run(
                 yield frame
             if progress and not place.rank:  # the output's frames, in proportion to all the work
                 progress(done * count // steps, count)
-    rendered, reused = sum(x.rendered for x in film.paint), sum(x.reused for x in film.paint)
+    counted = film.paint or film.renderers
+    rendered, reused = sum(x.rendered for x in counted), sum(x.reused for x in counted)
     if place.processes > 1:
         notify(f"process {place.rank + 1} of {place.processes} rendered {rendered} frames")
     elif reused:

@@ -1,7 +1,7 @@
 """Run a model over a timeline, through the store."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -199,7 +199,9 @@ def _checked(layer: Layer | None, renderer: Renderer) -> Layer:
     return layer
 
 
-def read(clip: Clip, indices: Sequence[int], step: int, scratch: Path) -> Iterator[Image]:
+def read(
+    clip: Clip, indices: Sequence[int], step: int, scratch: Path
+) -> Generator[Image, None, None]:
     """The frames at `indices`, which rise or fall as `step` does."""
     most = max(1, min(REVERSED_FRAMES, REVERSED_BYTES // (3 * clip.width * clip.height)))
     gaps = [place for place, (a, b) in enumerate(pairwise(indices), 1) if b - a != step]

@@ -9,8 +9,9 @@ from warpaint.composite.morph import aligned
 from warpaint.composite.unmix import Palette, unmixed
 from warpaint.images import Image
 from warpaint.models.protocol import Model
-from warpaint.project.inputs import Inputs
-from warpaint.render.edits import Edit
+from warpaint.project.inputs import Inputs, painted_back
+from warpaint.project.paintings import ByFrame
+from warpaint.render.edits import Edit, is_whole
 from warpaint.render.keyframes import Keyframes
 from warpaint.render.store import Store
 
@@ -19,10 +20,10 @@ def painted_edits(inputs: Inputs, model: Model, plain: Model, store: Store) -> I
     """The base, and then each touch-up. Those need a `plain` model, which has no prompt."""
     footage = inputs.footage
     if inputs.paintings or model.prompted:
-        yield _base(inputs, model, store)
+        yield _described(_base(inputs, model, store), inputs.paintings, inputs)
     for index, painting in inputs.touch_ups.items():
         if (shot := footage.shot_of(index)) in footage.wanted_shots:
-            yield Edit(
+            touch_up = Edit(
                 model=plain,
                 keyframe=Keyframes({index: painting}, footage, plain, store),
                 keys=[index],
@@ -32,6 +33,23 @@ def painted_edits(inputs: Inputs, model: Model, plain: Model, store: Store) -> I
                 recipe="touch-up",
                 waits=False,
             )
+            yield _described(touch_up, inputs.touch_ups, inputs)
+
+
+def _described(edit: Edit, paintings: ByFrame, inputs: Inputs) -> Edit:
+    """Say what the model takes each painted keyframe for, and refuse a look over a removal."""
+    footage = inputs.footage
+    for index in edit.painted:
+        wanted = footage.shot_of(index) in footage.wanted_shots
+        if not wanted and not inputs.removals:
+            continue
+        name = paintings[index].name(footage.source.numbering.shown(index))
+        kinds = edit.model.describe(keyframe := edit.keyframe(index))
+        if kinds and wanted:
+            inputs.notify(f"{name} is taken as {kinds}; --kind overrides that")
+        elif not kinds and inputs.removals and is_whole(edit.model.layer(keyframe)):
+            raise painted_back(f"{name}: a look over the whole frame")
+    return edit
 
 
 def _base(inputs: Inputs, model: Model, store: Store) -> Edit:
