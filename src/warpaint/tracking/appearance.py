@@ -21,7 +21,7 @@ from warpaint.tracking.cover import (
 )
 from warpaint.tracking.fields import grow, mean, scaled, shrink, size
 from warpaint.tracking.flow import Flow, Mask, length, warp
-from warpaint.tracking.optics import weighted_median
+from warpaint.tracking.shading import weighted_median
 from warpaint.tracking.textures import MATCHING, Texture, correlation, ramp
 
 LOOK_RATE = 0.7  # a frame's share of the latest look

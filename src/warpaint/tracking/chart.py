@@ -18,7 +18,7 @@ PICTURE_MARGIN = 0.09  # of the picture's mean side
 LEAST_MARGIN = 20  # pixels
 ENOUGH_TEXTURE = 0.06  # a mean squared texture, in its weaker direction's share
 KIN = 0.3  # a colour that is this common under the mark, beside around it, is its surface's
-STRANGER = 0.15  # the say of any other
+STRANGER = 0.1  # the say of any other
 ALIASING = 1.4  # pixels of a frame for each of the chart's, above which it is shrunk first
 
 

@@ -42,6 +42,10 @@ class Mesh:
             *(b.reshape(-1, CELL, b.shape[1]).mean(1) for b in (self.down, self.across))
         )
         self.centres = self.at_cells @ self.rest
+        by_place = self.at_cells.reshape(*self.cells, -1)
+        self.slopes = np.stack(np.gradient(by_place, CELL, axis=(1, 0))).reshape(
+            2, *self.at_cells.shape
+        )
         self.energies = _energies(len(ys), len(xs))
 
     def places(self, nodes: Nodes) -> Field:
@@ -76,9 +80,7 @@ class Mesh:
 
     def jacobians(self, nodes: Nodes) -> Matrix:
         """(cells, 2, 2): how a step on the chart moves in the picture."""
-        centres = (self.at_cells @ nodes).reshape(*self.cells, 2)
-        down, across = (np.gradient(centres, CELL, axis=axis) for axis in (0, 1))
-        return np.stack([across, down], -1).reshape(-1, 2, 2)
+        return (self.slopes @ nodes).transpose(1, 2, 0)
 
     def improved(self, nodes: Nodes, evidence: Field, *priors: tuple[Matrix, Nodes]) -> Nodes:
         """One Gauss-Newton step. A prior is a `stiffness` and the shape that it pulls towards."""
@@ -90,8 +92,9 @@ class Mesh:
             a * c * xx + (a * d + b * c) * xy + b * d * yy,
             c * c * xx + 2 * c * d * xy + d * d * yy,
         )
-        xx, xy, yy = ((self.at_cells.T * product) @ self.at_cells for product in products)
-        normal = np.block([[xx, xy], [xy, yy]])
+        basis = self.at_cells.astype(np.float32)
+        xx, xy, yy = ((basis.T * product.astype(np.float32)) @ basis for product in products)
+        normal = np.vstack([np.hstack([xx, xy]), np.hstack([xy, yy])], dtype=float)
         pull = (np.array([a * ex + b * ey, c * ex + d * ey]) @ self.at_cells).ravel()
         for stiffness, shape in priors:
             normal += stiffness

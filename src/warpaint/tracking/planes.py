@@ -12,21 +12,23 @@ from warpaint.tracking.appearance import Appearance
 from warpaint.tracking.chart import Chart, View, Window
 from warpaint.tracking.fields import grey, shrink
 from warpaint.tracking.flow import DIS
+from warpaint.tracking.lens import Lens
 from warpaint.tracking.mesh import Nodes, transformed
-from warpaint.tracking.optics import Lens, shade
-from warpaint.tracking.registration import Reference, Registration, native
+from warpaint.tracking.registration import Reference, Registration
 from warpaint.tracking.search import Search
+from warpaint.tracking.shading import shade
 from warpaint.tracking.textures import Texture, ramp
 
 MOMENTUM = 0.9  # of its speed, what a surface is expected to keep
+INERTIA = 0.002  # a mean squared detail that another guess must match, beyond going straight on
 LOST = 0.08  # shares of the surface's texture that match
 DOUBTFUL = 0.3
 FOUND = 0.25
 UNEXPLAINED = 0.35  # the share of other colours at which a surface without texture is lost
 LEAST_LOOK = 0.3  # of the keyframe's texture: a match with less of the latest look counts for less
 BOLD = (4, 20)  # levels of contrast
-BOLD_SAY = 3  # what the boldest edges have, on top of the 1 that faint texture has
-LOOK_SAY = 0.3  # beside 1 for the keyframe
+BOLD_SAY = 6  # what the boldest edges have, on top of the 1 that faint texture has
+LOOK_SAY = 0.2  # beside 1 for the keyframe
 BLANK = 0.03  # a mean squared texture: a surface with less cannot be told to be lost
 SEARCH_EVERY = 4  # frames
 PROBE_EVERY = 2  # frames
@@ -87,7 +89,7 @@ class SurfaceTracker(Stage):
             fit.nodes,
             sight.visible,
             shade(self.chart, fit.view.colour, sight.shown),
-            *self.lens(fit.view.colour, sight.matching, fit.nodes, self.speed),
+            *self.lens(fit.view, sight.matching, fit.nodes, self.speed),
             confidence=1 if self.blank else min(fit.agreement / DOUBTFUL, 1),
         )
 
@@ -101,14 +103,15 @@ class SurfaceTracker(Stage):
 
     def _followed(self, frame: Image, lately: Texture) -> Fit:
         seen = self.appearance
-        usable = (1 - seen.foreign) * seen.clear * shrink(native(self.chart.key.texture, lately), 5)
-        look = Reference(lately, self.own * usable, LOOK_SAY)
+        usable = self.own * (1 - seen.foreign) * seen.clear
+        look = Reference(lately, usable, LOOK_SAY).native_to(self.key)
         ahead = self.nodes + MOMENTUM * self.speed
         window = Window(self.chart, frame, ahead)
         guesses = [(nodes, window.view(nodes)) for nodes in (ahead, self.nodes)]
         if (stepped := self.registration.stepped(*guesses[0], look)) is not None:
-            guesses.insert(0, (stepped, window.view(stepped)))
-        start, _ = max(guesses, key=lambda guess: look.matched(guess[1], 1))
+            guesses.append((stepped, window.view(stepped)))
+        inertia = INERTIA * self.key.weights[1].sum() * (np.arange(len(guesses)) == 0)
+        start = guesses[np.argmax([look.matched(view, 1) for _, view in guesses] + inertia)][0]
         nodes = self.registration.fitted(start, window, self.key, look)
         view = window.view(nodes)
         anchored = self.key.agreement(view, 1)

@@ -10,18 +10,20 @@ from warpaint.images import Field
 from warpaint.tracking.chart import Chart, View, Window
 from warpaint.tracking.fields import halved, shrink
 from warpaint.tracking.mesh import CELL, Nodes, Springs, by_cell, evidence, transformed
-from warpaint.tracking.textures import MATCHING, Texture, ramp
+from warpaint.tracking.textures import FAINT, MATCHING, Texture, ramp
 
 STEP = Springs(bend=150, shear=60, zoom=30, shift=0.05)  # against changes within one frame
-SHAPE = Springs(bend=8, shear=0, zoom=0, shift=0)  # against being bent at all
+SHAPE = Springs(bend=14, shear=2, zoom=0, shift=0)  # against being bent at all
 LEVELS = (2, 2, 1, 1, 0, 0)  # for each step of the fit, how often the chart is halved
 NATIVE = (0.2, 0.5)  # the known contrast as a share of that seen: from no say to a full one
 LEAST_ERROR = 0.04  # a mean squared difference of textures
+SETTLED = 0.15  # of a pixel: after a smaller step, no other is taken at that size
 COARSE_SAY = 0.5
 CORNER_WINDOW = 13  # pixels
 CORNER_LEVELS = 2
 ASTRAY = 1.2  # pixels between a corner's motion and the surface's
 FEWEST_CORNERS = 5
+MOST_TURN = 0.25  # radians, or a share of the size, that a surface is not expected to change by
 GUESSES = 48
 
 
@@ -31,6 +33,13 @@ class Reference:
     def __init__(self, texture: Texture, weight: Field, say: float = 1) -> None:
         self.textures = [texture.level(level) for level in range(LEVELS[0] + 1)]
         self.weights, self.say = _pyramid(weight, LEVELS[0]), say
+
+    def native_to(self, key: "Reference") -> "Reference":
+        """Without the edges that the keyframe had nothing like."""
+        for weight, own, known in zip(self.weights, self.textures, key.textures, strict=True):
+            faint = ramp((known.power + FAINT) / (own.power + FAINT), *NATIVE)
+            weight *= shrink(_native(known, own) * faint, 3)
+        return self
 
     def amount(self, level: int) -> float:
         return float((self.weights[level] * self.textures[level].power).sum())
@@ -53,13 +62,13 @@ class Reference:
     def _matching(self, view: View, level: int) -> tuple[Field, Field]:
         wanted, seen = self.textures[level], view.texture.level(level)
         alike = wanted.likeness(seen)
-        weight = self.weights[level] * ramp(alike, *MATCHING) * native(wanted, seen)
+        weight = self.weights[level] * ramp(alike, *MATCHING) * _native(wanted, seen)
         if not view.inside.all():
             weight *= _pyramid(shrink(view.inside, 5), level)[-1]
         return weight, alike
 
 
-def native(known: Texture, seen: Texture) -> Field:
+def _native(known: Texture, seen: Texture) -> Field:
     """0 at an edge that is far bolder than what was there: a shadow's, or a reflection's."""
     return ramp(known.contrast / seen.contrast, *NATIVE)
 
@@ -88,12 +97,17 @@ class Registration:
             return None
         weight = weight[found] / (1 + np.square(np.square(error.ravel()[found] / 16)))
         motion = _consensus(points[found], ends[found], weight)
+        if np.abs(motion[:, :2] - np.eye(2)).max() > MOST_TURN:
+            return None
         linear = self.mesh.affine(nodes, self.near)[:, :2]
         return nodes + (transformed(self.mesh.rest, motion) - self.mesh.rest) @ linear.T
 
     def fitted(self, nodes: Nodes, window: Window, *references: Reference) -> Nodes:
         priors = (self.step, nodes), (self.shape, self.mesh.plane(nodes, self.near))
+        settled = None
         for level in LEVELS:
+            if level == settled:
+                continue
             view = window.view(nodes)
             weights, details = zip(*(each.pull(view, level) for each in references), strict=True)
             # Two pulls add up to one, towards their weighted mean.
@@ -102,7 +116,10 @@ class Registration:
             seen = view.texture.level(level).detail
             guide = references[-1].textures[level].detail
             sums = evidence(wanted - seen, (guide + seen) / 2, weight, self.mesh.cells)
-            nodes = self.mesh.improved(nodes, sums, *priors)
+            before, nodes = nodes, self.mesh.improved(nodes, sums, *priors)
+            moved = np.abs(self.mesh.at_cells @ (nodes - before)).sum(1)
+            if np.average(moved, weights=self.near.ravel()) < SETTLED * 2**level:
+                settled = level
         return nodes
 
 
