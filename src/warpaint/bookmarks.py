@@ -24,3 +24,13 @@ class Stage:
     def _prefix(self) -> str:
         """A subclass takes up the bookmarks of the class that says what to remember."""
         return next(f"{kind.__name__}." for kind in type(self).__mro__ if "REMEMBERS" in vars(kind))
+
+
+def joined(parts: Mapping[Any, Bookmark]) -> dict[str, NDArray[Any]]:
+    """Several bookmarks as one, in which each stays apart under its name."""
+    return {f"{name}/{key}": x for name, each in parts.items() for key, x in each.items()}
+
+
+def part(bookmark: Bookmark, name: object) -> Bookmark:
+    start = f"{name}/"
+    return {key.removeprefix(start): x for key, x in bookmark.items() if key.startswith(start)}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Image
-from warpaint.tracking.fields import grey, shrink
+from warpaint.tracking.fields import grey, shrunk
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.light import overall_gain
 
@@ -32,20 +32,28 @@ class Camera(Stage):
 
     def __init__(self, key: Image, *, perspective: bool) -> None:
         self.previous = self.reference = grey(key)
-        self.to_reference = self.onward = np.eye(3)
+        self.to_reference: Motion = np.eye(3)
+        self.onward: Motion = np.eye(3)  # from the reference to the keyframe
         self.perspective, self.matched = perspective, np.array(0)
 
-    def __call__(self, frame: Image, where: Mask) -> Motion:
-        """To the keyframe, judged by the pixels in `where`."""
-        now, usable = grey(frame), shrink(where.view(np.uint8), WINDOW // 2)
-        corners = cv2.goodFeaturesToTrack(now, CORNERS, 0.005, 6, mask=usable)
+    @property
+    def to_key(self) -> Motion:
+        return self.onward @ self.to_reference
+
+    def __call__(self, frame: Image, where: Mask, near: Mask | None = None) -> Motion:
+        """To the keyframe, judged by the pixels in `where`: those `near`, if they are enough."""
+        now, where = grey(frame), shrunk(where, WINDOW // 2)
+        for region in [where] if near is None else [where & near, where]:
+            corners = cv2.goodFeaturesToTrack(now, CORNERS, 0.005, 4, mask=region.view(np.uint8))
+            if corners is not None and len(corners) > 4 * FEWEST:
+                break
         guess = self.to_reference @ self._motion(now, self.previous, corners)[0]
         rest, matched = self._motion(now, pulled(self.reference, guess, now.shape), corners)
         self.to_reference, self.previous = guess @ rest, now
         self.matched = np.array(max(int(self.matched), matched))
-        if apart(self.to_reference, now.shape, where) < STILL:
+        if apart(self.to_reference, now.shape, region) < STILL:
             self.to_reference = np.eye(3)
-        to_key = self.onward @ self.to_reference
+        to_key = self.to_key
         if matched < OVERLAP * self.matched or not matched:
             self.reference, self.onward, self.to_reference = now, to_key, np.eye(3)
             self.matched = np.array(0)

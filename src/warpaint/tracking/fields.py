@@ -65,6 +65,14 @@ def shrink(image: NDArray[Any], window: int) -> NDArray[Any]:
     return cv2.erode(image, np.ones((window, window), np.uint8))
 
 
+def grown(mask: Mask, window: int) -> Mask:
+    return grow(mask.view(np.uint8), window).view(bool)
+
+
+def shrunk(mask: Mask, window: int) -> Mask:
+    return shrink(mask.view(np.uint8), window).view(bool)
+
+
 def grey(image: NDArray[Any]) -> NDArray[Any]:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 

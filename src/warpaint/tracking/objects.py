@@ -9,7 +9,7 @@ import numpy as np
 
 from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.fields import difference, mean, paste, scaled, size
+from warpaint.tracking.fields import difference, grown, mean, paste, scaled, shrunk, size
 from warpaint.tracking.flow import Flows, Mask, warp
 from warpaint.tracking.track import Track, Tracker
 
@@ -20,6 +20,7 @@ EVERY = 3  # frames, of which SAM sees one
 MEMORIES = 2  # of its latest frames, besides the keyframe; more are slower and no better
 SURE = 6.0  # a logit
 DOUBT = 8.0  # levels of mismatch along the flow, which halve a neighbouring frame's say
+LOST, TOO_FAST = 0.08, 0.13  # a say that is none, and the share of the outline that may have it
 WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
 
 
@@ -36,9 +37,11 @@ def by_sam(
     mask: Image,
     frames: Iterable[Image],
     bookmark: Bookmark | None,
+    exact: bool,
 ) -> Iterator[Followed]:
     """SAM sees every few frames, and flow carries its masks to those between, from both sides.
 
+    For an `exact` outline, it also sees those in which the flow fails.
     A span's last frames may lack a later side. They get no bookmark, and so are never stored.
     """
     from warpaint.tracking.sam import Memory
@@ -50,9 +53,11 @@ def by_sam(
         before = [(bookmark["Sam.frame"], bookmark["Sam.logits"])]
     while group := [*islice(frames, count := EVERY if before else 1)]:
         logits, memory = sam.follow(group[-1], [first, *latest])
-        after = resize(group[-1], shape), resize(logits.clip(-SURE, SURE), shape, cv2.INTER_CUBIC)
+        after = resize(group[-1], shape), _logits(logits, shape)
         for frame in group[:-1]:
-            between = _between(resize(frame, shape), [*before, after], flows)
+            between, unexplained = _between(resize(frame, shape), [*before, after], flows)
+            if exact and unexplained > TOO_FAST:
+                between = _logits(sam.follow(frame, [first, *latest[1:], memory])[0], shape)
             yield Followed(frame, _mask(between), None)
         latest, before = [*latest, memory][-MEMORIES:], [after]
         features, pointers = map(np.stack, zip(*latest, strict=True))
@@ -61,13 +66,20 @@ def by_sam(
         yield Followed(group[-1], _mask(after[1]), bookmark)
 
 
-def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> Field:
+def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> tuple[Field, float]:
+    """Logits, and the share of their outline that neither side explains."""
     total = weights = np.zeros(frame.shape[:2], np.float32)
     for other, logits in sides:
         flow = flows.fine(frame, other)
         weight = 1 / (1 + np.square(difference(frame, warp(other, flow), 5) / DOUBT)) ** 2
         total, weights = total + weight * warp(logits, flow), weights + weight
-    return total / weights
+    inside = total > 0
+    outline = grown(inside, 9) & ~shrunk(inside, 9)
+    return total / weights, float((weights[outline] < LOST).sum() / (outline.sum() + 1))
+
+
+def _logits(coarse: Field, shape: tuple[int, ...]) -> Field:
+    return resize(coarse.clip(-SURE, SURE), shape, cv2.INTER_CUBIC)
 
 
 def _mask(logits: Field) -> Image:

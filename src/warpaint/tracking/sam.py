@@ -12,7 +12,7 @@ from torch import Tensor
 from warpaint.devices import fast_dtype, pick_device
 from warpaint.images import Field, Image, resize
 
-SIDE = 512  # pixels: half of what it was trained at, and over four times as fast
+SIDE = 448  # pixels: far below the 1024 that it was trained at, and a whole number of its windows
 PATCH = 16  # pixels
 MEAN, DEVIATION = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 POINT, CORNERS = [1], [2, 3]  # its labels for a click on the object, and for a box

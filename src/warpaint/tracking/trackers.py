@@ -76,12 +76,18 @@ class Trackers:
         return reduced(full, max(self.resolution, OBJECT_RESOLUTION))
 
     def objects(
-        self, key: Image, mask: Image, frames: Iterable[Image], bookmark: Bookmark | None
+        self,
+        key: Image,
+        mask: Image,
+        frames: Iterable[Image],
+        bookmark: Bookmark | None,
+        *,
+        exact: bool = True,
     ) -> Iterator[Followed]:
         """Follow what a mask covers, with SAM if that can be had. All are at full size."""
         mask = resize(mask, shape := self.object_shape(key.shape))
         if sam := self.segmenter():
-            yield from by_sam(sam, self.flows, key, mask, frames, bookmark)
+            yield from by_sam(sam, self.flows, key, mask, frames, bookmark, exact)
             return
         small = self.shape(key.shape)
         carry = ByFlow(self.dense(resize(key, small)), resize(mask, small), bookmark)

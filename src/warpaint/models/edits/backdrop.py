@@ -13,14 +13,16 @@ from warpaint.models.edits.filling import filled
 from warpaint.models.edits.thing import ObjectModel, amount, unmixed
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.camera import Camera, Motion, pulled, rescaled
-from warpaint.tracking.fields import difference, grow, rim_share, scaled, shrink, soften
+from warpaint.tracking.fields import difference, grey, grow, mean, rim_share, scaled, shrink, soften
 from warpaint.tracking.flow import Flows, pixel_grid, warp
+from warpaint.tracking.light import overall_gain
 from warpaint.tracking.matting import soft_matte
 from warpaint.tracking.objects import Followed
 
 MARGIN = 0.25  # of the picture, by which the plate is continued on each side
 FRINGE = 0.02  # of the picture: the window at the painting's edge that may be half transparent
 SPECK = 5  # pixels: a smaller unpainted spot matches the source by chance
+SOLID = 0.95  # an opacity that is whole
 SAME = 5.0  # levels within which a frame still shows what the keyframe did
 FAR = 15  # pixels: the window round the backdrop whose corners also show the camera's motion
 
@@ -28,7 +30,9 @@ FAR = 15  # pixels: the window round the backdrop whose corners also show the ca
 class Plate:
     def __init__(self, painted: Image, mask: Image) -> None:
         self.margins = x, y = [max(round(MARGIN * side), 1) for side in mask.shape[::-1]]
-        solid = shrink(mask, round(FRINGE * max(mask.shape)) | 1)
+        # Chance leaves single pixels unchanged, but a hair that was painted round is a line.
+        lines = cv2.compare(mean(255 - mask, 3), 0.3 * 255, cv2.CMP_GT)
+        solid = shrink(255 - lines, round(FRINGE * max(mask.shape)) | 1)
         picture, known = (
             cv2.copyMakeBorder(part, y, y, x, x, cv2.BORDER_CONSTANT)
             for part in (painted, solid if solid.any() else mask)
@@ -54,14 +58,15 @@ class KeyMatte:
     def __init__(
         self, keyframe: Keyframe, plate: Image, mask: Image, shape: tuple[int, ...]
     ) -> None:
-        opacity = amount(*keyframe) / (amount(keyframe.source, plate) + np.float32(1e-3))
-        opacity = np.where(shrink(mask, SPECK) > 0, np.maximum(opacity, opacity < 0.2), opacity)
-        self.opacity = resize(np.minimum(1.05 * opacity, 1).astype(np.float32), shape)
+        whole = amount(keyframe.source, plate).astype(np.float32)
+        opacity = np.where(whole > SAME, amount(*keyframe) / (SOLID * whole + 1e-3), mask > 0)
+        self.opacity = resize(np.minimum(opacity, 1), shape)
         self.source = resize(keyframe.source, shape)
 
     def __call__(self, frame: Image, to_key: Motion, flows: Flows) -> tuple[Field, Field]:
         """The backdrop's opacity, and how far to trust it."""
         source, opacity = (pulled(x, to_key, frame.shape) for x in (self.source, self.opacity))
+        source = cv2.convertScaleAbs(source, alpha=overall_gain(grey(frame), grey(source)))
         flow = flows.fine(frame, source)
         mismatch = soften(grow(difference(frame, warp(source, flow), 3), 5), 5)
         return warp(opacity, flow), 1 / (1 + (mismatch / SAME) ** 4)
@@ -74,7 +79,7 @@ class BackdropModel(ObjectModel):
         source, painted = keyframe
         changed = 255 * (amount(source, painted) > 0).view(np.uint8)
         mask = shrink(grow(changed, SPECK), SPECK)
-        shape, plate = self.trackers.object_shape(source.shape), Plate(painted, mask)
+        shape, plate = self.trackers.object_shape(source.shape), Plate(painted, changed)
         in_key = KeyMatte(keyframe, plate(np.eye(3)), mask, shape)
         camera = Camera(resize(source, shape), perspective=False)
         if bookmark:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property, reduce
 from itertools import tee
 
-from warpaint.bookmarks import Bookmark
+from warpaint.bookmarks import Bookmark, joined, part
 from warpaint.composite.layers import Layer, stacked
 from warpaint.digests import code_digest, digest
 from warpaint.images import Image
@@ -74,25 +74,17 @@ class EditsModel(Model):
             streams = []
             for number, (edit, own) in enumerate(zip(edits, tee(frames, len(edits)), strict=True)):
                 model = self.models[edit.kind]
-                streams.append(model.propagate(alone(keyframe, edit), own, _part(bookmark, number)))
+                streams.append(
+                    model.propagate(alone(keyframe, edit), own, part(bookmark or {}, number))
+                )
                 stack.callback(close, streams[-1])
             for layers in zip(*streams, strict=True):
-                yield reduce(stacked, layers)._replace(bookmark=_joined(layers))
+                marks = {n: x.bookmark for n, x in enumerate(layers) if x.bookmark is not None}
+                mark = joined(marks) if len(marks) == len(layers) else None
+                yield reduce(stacked, layers)._replace(bookmark=mark)
 
     def _edits(self, keyframe: Keyframe) -> list[Edit]:
         name, last = digest(*keyframe), self.last
         if name != last[0]:
             self.last = last = name, split(keyframe, self.kind)
         return last[1]
-
-
-def _joined(layers: Iterable[Layer]) -> Bookmark | None:
-    marks = [layer.bookmark for layer in layers]
-    if None in marks:
-        return None
-    return {f"{n}/{name}": x for n, mark in enumerate(marks) for name, x in (mark or {}).items()}
-
-
-def _part(bookmark: Bookmark | None, number: int) -> Bookmark:
-    prefix, entries = f"{number}/", (bookmark or {}).items()
-    return {name.removeprefix(prefix): x for name, x in entries if name.startswith(prefix)}

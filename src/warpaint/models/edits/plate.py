@@ -14,7 +14,7 @@ from warpaint.tracking.flow import Mask
 from warpaint.tracking.light import overall_gain
 
 MARGIN = 0.12  # of the picture: the plate's border, and how far the camera moves before it follows
-UNKNOWN, PAINTED, SEEN, IN_KEY, CERTAIN = 0, 1, 2, 5, 12  # votes for a pixel's colour
+UNKNOWN, PAINTED, SEEN, IN_KEY, CERTAIN = 0, 1, 2, 8, 48  # votes for a pixel's colour
 AGREES = 14.0  # levels between a frame and the plate, light aside
 LIGHT = 31  # pixels: the window over which light changes
 
@@ -71,7 +71,8 @@ class CleanPlate(Stage):
         unlit = cv2.addWeighted(
             seen, 1 / gain, resize(light, self.full), -1 / gain, 0, dtype=cv2.CV_8U
         )
-        counted = np.where(foreign, votes - 1, np.minimum(votes + 1, CERTAIN))
+        most = CERTAIN if apart(to_key, self.small) < 1 else IN_KEY  # since parallax outdates it
+        counted = np.where(foreign, votes - 1, np.minimum(votes + 1, most))
         new = ~hole & ((votes < SEEN) | (counted < SEEN))
         counted = np.where(hole, np.maximum(votes, PAINTED), np.where(new, SEEN, counted))
         self._keep(unlit, counted, new | unknown, np.linalg.inv(to_plate))

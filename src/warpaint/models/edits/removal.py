@@ -1,26 +1,29 @@
 """A thing that is painted out of one frame is gone from all of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from warpaint.bookmarks import Bookmark
-from warpaint.composite.layers import Layer, over
+from warpaint.bookmarks import Bookmark, joined, part
+from warpaint.composite.layers import Layer
 from warpaint.images import Image, resize
 from warpaint.models.edits.filling import filled
+from warpaint.models.edits.marks import MarkModel
 from warpaint.models.edits.passers import Passers
 from warpaint.models.edits.plate import CleanPlate
 from warpaint.models.edits.thing import ObjectModel, amount, core
 from warpaint.models.protocol import Keyframe
-from warpaint.tracking.camera import Camera, Motion, pulled, rescaled
-from warpaint.tracking.fields import grow, mean, shrink
+from warpaint.tracking.camera import Camera, Motion, apart, pulled, rescaled
+from warpaint.tracking.fields import grow, grown, mean, shrink, shrunk
 from warpaint.tracking.flow import Mask
 
 MARGIN = 11  # pixels: the window round a followed thing that is replaced with it
-AROUND = 0.3  # of the picture: the window round a thing, by which the camera is followed
-DIFFERS = 22.0  # levels from the keyframe, light aside
+AROUND = 1.2  # times its own size: how far round a thing the camera is followed
+SLIP = 3.0  # pixels between its surroundings' motion and the camera's
+DIFFERS = 16.0  # levels from the keyframe, light aside
 RESTING, GONE = 0.08, 0.5  # of a thing that differs: the most while it rests, or is only covered
 SEARCHED, PATIENCE = (
     60,
@@ -29,32 +32,42 @@ SEARCHED, PATIENCE = (
 VIEWS = 3  # of each pixel, whose median leaves passers-by out
 
 
+class Place(NamedTuple):
+    to_key: Motion  # the camera's
+    hole: Mask  # the pixels to replace
+    taken: Mask  # those, and the ones where it only has something in front of it
+    resting: bool
+
+
 class Thing:
     """Where a thing was in the keyframe. While it rests there, it needs no tracker of its own."""
 
     def __init__(self, source: Image, core: Mask, painted: Mask) -> None:
         self.source, self.core, self.painted = source, core, painted
-        self.camera = Camera(source, perspective=True)
+        self.camera, self.overall = (Camera(source, perspective=True) for _ in range(2))
+        self.around = max(2 * round(AROUND * np.sqrt(core.sum())) + 1, 4 * MARGIN + 1)
 
-    def locate(self, frame: Image, followed: Mask | None) -> tuple[Motion, Mask, bool]:
-        """The camera's motion, the pixels to replace, and whether the thing still rests."""
-        last = self.camera.onward @ self.camera.to_reference
-        place = self._moved(self.painted, last) if followed is None else _grown(followed, MARGIN)
-        around = _grown(place, round(AROUND * max(place.shape)) | 1) if place.any() else ~place
-        to_key = self.camera(frame, around & ~place)
-        inner, hole = (self._moved(mask, to_key) for mask in (self.core, self.painted))
-        key = pulled(self.source, to_key, frame.shape)
-        gain = (frame[around].mean() + 1) / (key[around].mean() + 1)
-        differs = np.abs(mean(frame, 3) - np.float32(gain) * mean(key, 3)).max(2) > DIFFERS
-        changed = differs[inner].mean() if inner.any() else 0
-        # Whatever is in front of it, or shows beside it, is real.
-        hole = _grown(hole, 3) & ~shrink(differs.view(np.uint8), 3).view(bool) & (changed < GONE)
-        resting = changed < RESTING
-        return (
-            to_key,
-            hole if followed is None or (resting and inner.any()) else hole | place,
-            resting,
-        )
+    def locate(self, frame: Image, followed: Mask | None) -> Place:
+        rested = self._moved(self.painted, self.camera.to_key)
+        moving = rested if followed is None else grown(followed, MARGIN)
+        around = grown(moving, self.around) if moving.any() else ~moving
+        to_key = self.camera(frame, ~moving, around)
+        inner, taken = self._moved(self.core, to_key), grown(self._moved(self.painted, to_key), 3)
+        key = mean(pulled(self.source, to_key, frame.shape), 3)
+        now = mean(frame, 3) * np.float32((key[around].mean() + 1) / (frame[around].mean() + 1))
+        # Against the range of its neighbours, which blur and a slightly wrong track stay within.
+        differs = np.maximum(now - grow(key, 3), shrink(key, 3) - now).max(2) > DIFFERS
+        changed = differs[inner].mean() if inner.any() else 1
+        taken &= changed < GONE
+        hole = taken & ~shrunk(differs, 3)
+        if followed is None or changed < RESTING:
+            return Place(to_key, hole, taken, changed < RESTING or not inner.any())
+        return Place(to_key, hole | moving, taken | moving, False)
+
+    def rides(self, frame: Image, place: Place) -> bool:
+        """Whether it rests on something that moves, as a word on a box does."""
+        slip = np.linalg.inv(self.overall(frame, ~place.taken)) @ place.to_key
+        return bool(place.taken.any()) and apart(slip, frame.shape, place.taken) > SLIP
 
     def _moved(self, mask: Mask, to_key: Motion) -> Mask:
         return pulled(mask.astype(np.float32), to_key, mask.shape) > 0.25
@@ -66,32 +79,45 @@ class RemovalModel(ObjectModel):
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
-        source, painted = keyframe
-        done = amount(source, painted)
+        frames, state = iter(frames), bookmark or {}
+        if "riding" not in state:
+            if not (rest := (yield from self._from_plate(keyframe, frames, state))):
+                return
+            frames, state = chain(rest, frames), {}
+        for layer in MarkModel(self.trackers).propagate(keyframe, frames, state):
+            yield layer._replace(bookmark={**(layer.bookmark or {}), "riding": np.array(True)})
+
+    def _from_plate(
+        self, keyframe: Keyframe, frames: Iterator[Image], bookmark: Bookmark
+    ) -> Generator[Layer, None, list[Image]]:
+        """It stops at a frame that shows the patch to be a mark on a surface, and returns that."""
+        (source, painted), done = keyframe, amount(*keyframe)
         thing = self._thing(source, core(done), done > 0)
         shape = thing.core.shape
         plate, passers = CleanPlate(painted, thing.painted), Passers(painted, shape)
-        stages = thing.camera, plate, passers
-        for stage in stages if bookmark else ():
-            stage.resume(bookmark or {})
-        for frame, to_key, hole, mark in self._holes(thing, source, frames, bookmark):
-            small, opacity = resize(frame, shape), _opacity(hole, frame.shape)
-            hole = _grown(hole, 3)
-            picture, foreign = plate(frame, small, to_key, hole)
-            result = over(Layer(picture, opacity=255 * (opacity > 0).view(np.uint8)), frame)
-            result = passers(result, small, hole, foreign)
-            for stage in stages if mark is not None else ():
-                mark = {**(mark or {}), **stage.bookmark()}
+        stages = {"near": thing.camera, "far": thing.overall, "plate": plate, "passers": passers}
+        for name, stage in stages.items() if bookmark else ():
+            stage.resume(part(bookmark, name))
+        for frame, place, mark in self._places(thing, source, frames, bookmark):
+            small, taken = resize(frame, shape), grown(place.taken, 3)
+            if mark == {} and thing.rides(small, place):
+                return [frame]
+            picture, foreign = plate(frame, small, place.to_key, taken)
+            opacity = _opacity(place.hole, frame.shape)
+            result = passers(cv2.copyTo(picture, opacity, frame.copy()), small, taken, foreign)
+            if mark is not None:
+                mark = {**mark, **joined({name: x.bookmark() for name, x in stages.items()})}
             yield Layer(result, opacity=opacity, bookmark=mark)
+        return []
 
     def cleared(self, frame: Image, matte: Image, others: Iterable[Iterable[Image]]) -> Image:
         """A frame with a thing painted out. `others` lead away from it, one for each way."""
         scale = max(frame.shape) / max(self.trackers.object_shape(frame.shape))
-        hole = _grown(matte > 127, round(MARGIN * scale) | 1)
+        hole = grown(matte > 127, round(MARGIN * scale) | 1)
         views, counts = np.zeros((VIEWS, hole.sum(), 3), np.uint8), np.zeros(hole.sum(), int)
         for frames in others:
             thing, idle = self._thing(frame, matte > 127, hole), 0
-            for other, to_key, hidden, _ in self._holes(
+            for other, (to_key, _, hidden, _), _ in self._places(
                 thing, frame, islice(frames, SEARCHED), None
             ):
                 back = rescaled(np.linalg.inv(to_key), hidden.shape, frame.shape)
@@ -115,30 +141,27 @@ class RemovalModel(ObjectModel):
         inner, painted = (shrink(grow(mask, 5), 5) > 32 for mask in masks)
         return Thing(resize(source, shape), inner, painted)
 
-    def _holes(
+    def _places(
         self, thing: Thing, source: Image, frames: Iterable[Image], bookmark: Bookmark | None
-    ) -> Iterator[tuple[Image, Motion, Mask, Bookmark | None]]:
+    ) -> Iterator[tuple[Image, Place, Bookmark | None]]:
         """From the first frame in which it does not rest, it is followed as an object."""
         frames, shape = iter(frames), thing.core.shape
         if not (bookmark and "moving" in bookmark):
             for frame in frames:
                 before = thing.camera.bookmark()
-                to_key, hole, resting = thing.locate(resize(frame, shape), None)
-                if not resting:
+                if not (place := thing.locate(resize(frame, shape), None)).resting:
                     thing.camera.resume(before)
                     frames, bookmark = chain([frame], frames), None
                     break
-                yield frame, to_key, hole, {}
+                yield frame, place, {}
             else:
                 return
         mask = 255 * thing.core.view(np.uint8)
-        for frame, followed, mark in self.trackers.objects(source, mask, frames, bookmark):
-            to_key, hole, _ = thing.locate(resize(frame, shape), followed > 127)
-            yield frame, to_key, hole, mark and {**mark, "moving": np.array(True)}
-
-
-def _grown(mask: Mask, window: int) -> Mask:
-    return grow(mask.view(np.uint8), window).view(bool)
+        for frame, followed, mark in self.trackers.objects(
+            source, mask, frames, bookmark, exact=False
+        ):
+            place = thing.locate(resize(frame, shape), followed > 127)
+            yield frame, place, mark and {**mark, "moving": np.array(True)}
 
 
 def _opacity(hole: Mask, shape: tuple[int, ...]) -> Image:
