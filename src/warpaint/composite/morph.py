@@ -9,8 +9,8 @@ from warpaint.composite.layers import Layer
 from warpaint.images import Field, Image, resize
 from warpaint.tracking.fields import grey, grow, paste, scaled, slopes
 from warpaint.tracking.flow import pixel_grid, sample, warp
-from warpaint.tracking.mesh import CELL, Mesh, Springs, evidence
-from warpaint.tracking.pieces import Box, extent, pieces, placed, widened
+from warpaint.tracking.planes.mesh import CELL, Mesh, Springs, evidence
+from warpaint.tracking.planes.pieces import Box, extent, pieces, placed, widened
 
 REACH = 0.07  # of the picture's mean side: how far apart the two may lie
 LEAST_REACH = 16  # pixels

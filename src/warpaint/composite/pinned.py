@@ -10,7 +10,7 @@ from warpaint.composite.layers import Layer, stacked
 from warpaint.composite.morph import resampled, straight
 from warpaint.images import Image
 from warpaint.tracking.flow import pixel_grid
-from warpaint.tracking.pieces import Box, corner, pieces
+from warpaint.tracking.planes.pieces import Box, corner, pieces
 
 Points = NDArray[np.float64]  # (count, 2), x and y
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from warpaint.composite.layers import Layer
 from warpaint.images import Field, Image
-from warpaint.tracking.fields import grow, shrink
+from warpaint.tracking.fields import grow, scaled, shrink
 
 BIN = 8  # levels: the side of a cell in the cube of colours
 CELLS = 256 // BIN
@@ -55,11 +55,24 @@ def unmixed(layer: Layer, frame: Image, palette: Palette | None = None) -> Layer
     change = layer.colour[box] - source
     amount = (np.abs(change).max(2) - UNCHANGED).clip(0)
     share = amount / (amount + (palette.distance(layer.colour[box]) if palette else 0) + 1e-3)
-    # Any thinner, and the paint would have to be darker than black or lighter than white.
-    room = np.where(change > 0, 255 - source, source).clip(1)
-    share = np.maximum(share, (amount > 0) * (np.abs(change) / room).max(2))
+    share = np.maximum(share, (amount > 0) * least_opacity(source, change))
     share = np.where(amount > 0, share, shrink(grow(share, CHANCE), CHANCE))
     colour = layer.colour.copy()
     colour[box] = np.rint(source + change / share.clip(1e-3)[..., None]).clip(0, 255)
     opacity[box] = np.rint(opacity[box] * share)
     return Layer(colour, layer.confidence, opacity)
+
+
+def least_opacity(source: Field | Image, change: Field) -> Field:
+    """With any less, the paint would have to be darker than black or lighter than white."""
+    room = np.where(change > 0, 255 - source, source).clip(1)
+    return np.maximum.reduce(cv2.split(np.abs(change) / room))
+
+
+def adding(change: Field, frame: Image, opacity: Field) -> Layer:
+    """A layer that adds `change`, in levels, to a frame. It is more opaque where it must be."""
+    alpha = cv2.convertScaleAbs(
+        np.maximum(opacity, least_opacity(frame, change)).clip(0, 1), alpha=255
+    )
+    colour = cv2.add(frame, scaled(change, 255 / np.maximum(alpha, np.float32(1))), dtype=cv2.CV_8U)
+    return Layer(colour, opacity=alpha)

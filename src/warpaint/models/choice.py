@@ -16,8 +16,8 @@ from warpaint.models.options import ModelOptions
 from warpaint.models.protocol import Model
 from warpaint.notices import Notify, log
 from warpaint.tracking.flow import DIS
+from warpaint.tracking.objects.segmenter import Segmenter
 from warpaint.tracking.raft import raft_flows
-from warpaint.tracking.segmenter import Segmenter
 from warpaint.tracking.trackers import Shared, Trackers
 
 

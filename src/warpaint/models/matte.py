@@ -13,8 +13,7 @@ from warpaint.images import Image, resize
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.tracking.fields import mean, paste, shrink
 from warpaint.tracking.flow import warp
-from warpaint.tracking.matting import soft_matte
-from warpaint.tracking.objects import ByFlow
+from warpaint.tracking.objects.following import ByFlow
 from warpaint.tracking.trackers import Trackers
 
 
@@ -34,9 +33,10 @@ class MatteModel(Model):
     ) -> Iterator[Layer]:
         source, mask = keyframe
         if self.objects:
-            for frame, rough, mark in self.trackers.objects(source, mask, frames, bookmark):
-                opacity = soft_matte(frame, rough).opacity
-                yield Layer(cv2.convertScaleAbs(opacity, alpha=255), bookmark=mark)
+            for _, matte, mark in self.trackers.mattes(
+                source, mask * np.float32(1 / 255), frames, bookmark
+            ):
+                yield Layer(cv2.convertScaleAbs(matte.opacity, alpha=255), bookmark=mark)
             return
         shape = self.trackers.shape(source.shape)
         carry = ByFlow(self.trackers.dense(resize(source, shape)), resize(mask, shape), bookmark)

@@ -189,6 +189,34 @@ def soften(image: NDArray[Any], window: int) -> Field:
     return mean(mean(image, window), window)
 
 
+def beyond(image: Field, reference: Field) -> Field:
+    """Levels outside the range of the reference's neighbours, which blur and slips stay within."""
+    outside = np.maximum(image - grow(reference, 3), shrink(reference, 3) - image)
+    return np.maximum.reduce(cv2.split(outside)).clip(0)
+
+
+def dot(a: Field, b: Field | Image) -> Field:
+    """Of each pixel's three channels."""
+    return cv2.transform(cv2.multiply(a, b, dtype=cv2.CV_32F), np.ones((1, 3), np.float32))
+
+
+def signed_distance(inside: Mask) -> Field:
+    """From a mask's outline, negative outside."""
+    within, without = (
+        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (inside, ~inside)
+    )
+    return within - without
+
+
+def local_mean(field: Field, weight: NDArray[Any], window: int) -> Field:
+    """A weighted mean of what lies near, or 0 where nothing does."""
+    weight = weight.astype(np.float32)
+    share = np.reciprocal(mean(weight, window).clip(0) + np.float32(1e-4))
+    if field.ndim == 2:
+        return mean(field * weight, window) * share
+    return scaled(mean(scaled(field, weight), window), share)
+
+
 def spread(values: Field, known: Mask | Field) -> Field:
     """Continue (height, width, channels) smoothly from where they are known: push and pull."""
     weight = known.astype(np.float32)

@@ -17,9 +17,9 @@ from warpaint.images import Field, Image, resize
 from warpaint.tracking.dense import DenseTracker
 from warpaint.tracking.fields import reduced
 from warpaint.tracking.flow import DIS, Flows, Mask
-from warpaint.tracking.matting import soft_matte
-from warpaint.tracking.objects import ByFlow, Followed, by_sam
-from warpaint.tracking.segmenter import Segmenter
+from warpaint.tracking.objects.following import ByFlow, Followed, by_sam, corrected
+from warpaint.tracking.objects.matting import Matte, soft_matte
+from warpaint.tracking.objects.segmenter import Segmenter
 from warpaint.tracking.step import Step, step_back
 from warpaint.tracking.track import Track, Tracker
 
@@ -94,6 +94,18 @@ class Trackers:
         for frame in frames:
             mask, _, bookmark = carry(resize(frame, small))
             yield Followed(frame, resize(mask, shape), bookmark)
+
+    def mattes(
+        self, key: Image, opacity: Field, frames: Iterable[Image], bookmark: Bookmark | None
+    ) -> Iterator[tuple[Image, Matte, Bookmark | None]]:
+        """Each frame with the soft matte of an object, given that in the keyframe."""
+        small, in_key = self.shape(key.shape), resize(opacity, self.object_shape(key.shape))
+        tracker, mask = self.dense(resize(key, small)), 255 * (opacity > 0.5).view(np.uint8)
+        if bookmark:
+            tracker.resume(bookmark)
+        for frame, rough, mark in self.objects(key, mask, frames, bookmark):
+            matte = corrected(frame, rough, in_key, tracker(resize(frame, small)))
+            yield frame, matte, mark and {**mark, **tracker.bookmark()}
 
     def select(self, frame: Image, selection: tuple[float, ...]) -> Image:
         """The matte of the object at a point, or within a box."""

@@ -9,13 +9,13 @@ from warpaint.composite.layers import Layer
 from warpaint.composite.morph import resampled, straight
 from warpaint.images import Field, Image, resize
 from warpaint.models.edits.ink import unmixed
-from warpaint.tracking.chart import Chart
 from warpaint.tracking.fields import scaled
 from warpaint.tracking.flow import sample
-from warpaint.tracking.mesh import inverted, scaled_grid, transformed
-from warpaint.tracking.pieces import Box, corner, extent, placed, widened
-from warpaint.tracking.planes import Pose
-from warpaint.tracking.textures import ramp
+from warpaint.tracking.planes.chart import Chart
+from warpaint.tracking.planes.mesh import inverted, scaled_grid, transformed
+from warpaint.tracking.planes.pieces import Box, corner, extent, placed, widened
+from warpaint.tracking.planes.textures import ramp
+from warpaint.tracking.planes.tracker import Pose
 
 BORDER = 4  # clear pixels around the paint
 GRID = 2  # pixels of the chart between the places for which the mesh is inverted exactly

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from warpaint.composite.unmix import least_opacity
 from warpaint.images import Field, Image
-from warpaint.tracking.colours import binned, histogram
-from warpaint.tracking.cover import dot, spread
-from warpaint.tracking.fields import grow, scaled, shrink, size
+from warpaint.tracking.fields import dot, grow, local_mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask
+from warpaint.tracking.planes.colours import binned, histogram
 
 WIDEST_EDGE = 24  # pixels over which paint may fade in
 RISING = 1.12  # a ring of paint that is this much stronger than the one outside it is still edge
@@ -34,10 +34,13 @@ def unmixed(source: Image, painted: Image, where: Image) -> Field:
     core = body | (thin & (strength >= PEAK * grow(strength, window)))
     most = np.float32(1 - _showing(under, over, body))
     weight = core + np.float32(0.02) * np.square(strength / (grow(strength, window) + 1)) ** 2
-    contrast, doubt = spread(under + change / most, weight, window) - under, np.float32(FAINT**2)
+    contrast, doubt = (
+        local_mean(under + change / most, weight, window) - under,
+        np.float32(FAINT**2),
+    )
     guess = most * np.minimum(depth / np.float32(edge + 1), 1)
     alpha = (dot(change, contrast) + doubt * guess) / (dot(contrast, contrast) + doubt)
-    alpha = np.maximum(np.where(core, most, alpha.clip(0, most)), _least_opacity(under, change))
+    alpha = np.maximum(np.where(core, most, alpha.clip(0, most)), least_opacity(under, change))
     near = grow(paint.view(np.uint8), window) * (where > 0).astype(np.float32)
     return scaled(cv2.merge([change + scaled(under, alpha), alpha]), near)
 
@@ -78,9 +81,3 @@ def _showing(source: Field, painted: Field, body: np.ndarray) -> float:
     found = np.concatenate(shares)
     share = float(np.median(found)) if len(found) >= FEWEST_STEPS else 0
     return min(share, 0.9) if share > OPAQUE else 0
-
-
-def _least_opacity(source: Field, change: Field) -> Field:
-    """With any less, the paint would have to be darker than black or lighter than white."""
-    room = np.where(change > 0, 255 - source, source)
-    return (np.abs(change) / room.clip(1)).max(2)

@@ -6,13 +6,24 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from warpaint.images import Field, Image, resize, to_field
+from warpaint.images import Image, resize, to_field
 from warpaint.models.builtin.extent import plainly_changed, touched
 from warpaint.models.edits.recolour import ColourMap
 from warpaint.models.edits.thing import amount, core
 from warpaint.models.options import Kind
 from warpaint.models.protocol import Keyframe
-from warpaint.tracking.fields import grow, interior, reduced, rim_share, shrink, soften, spread
+from warpaint.tracking.fields import (
+    grow,
+    grown,
+    interior,
+    local_mean,
+    reduced,
+    rim_share,
+    shrunk,
+    signed_distance,
+    soften,
+    spread,
+)
 from warpaint.tracking.flow import Mask
 
 RESOLUTION = 512
@@ -22,10 +33,14 @@ MOST_PIECES = 64  # more are the strokes of a look
 MOST_THINGS = 4  # of a kind, since each takes a tracker of its own
 SMALLEST, CRUMB = 60, 6  # pixels: the least of a thing, and of an edit of its own
 BACKDROP_AREA, BACKDROP_RIM = 0.04, 0.1  # the least that it covers of the picture and its border
-OUTLINE = 1.5  # how much stronger the source's edges are along a thing's outline than beside it
+OUTLINE, BESIDE = 1.5, 6  # how much more of a step an outline is than a line so many pixels off
+NOISE = 24  # levels, by which JPEG changes strong colours at an edge
 FAINT = 3.0  # levels: an edge of less is noise
 ERASED = 0.55  # of an outline's strength, that is left when the thing has been painted out
-FOLLOWS = 0.3  # of paint's detail, the share that the source's explains in a tint or a look
+NEAR = 31  # pixels: the window within which removed pieces are one thing
+BANDS = (3, 11), (9, 31)  # pixels: the sizes of folds, and of shapes that bold strokes still show
+FOLLOWS = 0.3, 0.45  # of paint's detail in each, the share that the source's explains in a look
+PLACES = 8  # details, of which fewer may agree by chance
 MAPPED = 0.15  # of a recolouring's change, the most that its map may miss
 
 
@@ -35,11 +50,14 @@ class Edit(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """The strength of edges, in levels."""
+    """The step of colour across a region's outline, in levels."""
 
-    before: float  # along it, in the source
-    after: float  # and in the painting
-    beside: float  # a little way off, on the source's plainer side
+    step: float
+    beside: float  # across lines a little way off, on the plainer side
+
+    @property
+    def stands_out(self) -> bool:
+        return self.step > OUTLINE * self.beside + FAINT
 
 
 class Comparison:
@@ -48,49 +66,58 @@ class Comparison:
         self.source, self.painted = source, painted = [resize(x, shape) for x in keyframe]
         change = to_field(painted) - to_field(source)
         self.edited, self.changed = touched(change), plainly_changed(change)
+        self.amount = amount(source, painted)
 
     def pieces(self) -> Iterator[Mask]:
-        """The largest first."""
+        """The largest first, and none that is only the noise of a lossy file."""
+        noise = NOISE * (self.amount[~self.edited] > 0).any()
         _, labels, stats, _ = cv2.connectedComponentsWithStats(self.edited.view(np.uint8))
         for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA]):
-            yield labels == label
+            paint = self.paint(piece := labels == label)
+            if paint.any() and np.quantile(self.amount[paint], 0.8) > noise:
+                yield piece
+
+    def paint(self, piece: Mask) -> Mask:
+        return piece & self.changed & (self.amount > 0)
 
     def kind(self, piece: Mask) -> Kind:
-        paint = piece & self.changed & (amount(self.source, self.painted) > 0)
+        paint = self.paint(piece)
         if paint.sum() < SMALLEST:
             return "mark"
-        strong = core(amount(self.source, self.painted) * paint)
-        (before, after, beside), whole = self.outline(strong), self.outline(_closed(paint))
-        is_area, follows = whole.before > OUTLINE * whole.beside + FAINT, self.follows(paint)
+        # A brush overshoots a thing, and a thing's colour matches the paint's here and there.
+        shapes = core(self.amount * paint), _solid(paint)
+        before, after = (
+            [_outline(x, shape) for shape in shapes] for x in (self.source, self.painted)
+        )
+        is_area, follows = any(outline.stands_out for outline in before), self.follows(paint)
+        is_erased = any(
+            new.step < ERASED * old.step - FAINT for old, new in zip(before, after, strict=True)
+        )
         is_wide = piece.mean() > BACKDROP_AREA and rim_share(piece) > BACKDROP_RIM
-        if after < ERASED * before - FAINT and (not follows or after < ERASED * beside):
-            return "removal"
-        if is_area and is_wide and not follows:
+        if is_area and is_wide and not follows and any(outline.stands_out for outline in after):
             return "backdrop"
+        if is_erased and piece.mean() < 2 * BROAD and not (follows and before[1].stands_out):
+            return "removal"
         if is_area and self.missed(paint, paint) < MAPPED:
             return "recolour"
         return "look" if follows or paint.mean() > BROAD else "mark"
-
-    def outline(self, region: Mask) -> Outline:
-        shape = region.view(np.uint8)
-        line, near, far = ((grow(shape, n) > shrink(shape, n)) for n in (3, 9, 21))
-        if not line.any():
-            return Outline(0, 0, 0)
-        before, after = (
-            amount(grow(image, 5), shrink(image, 5)) for image in (self.source, self.painted)
-        )
-        sides = [side for side in (far & ~near & region, far & ~near & ~region) if side.any()]
-        beside = min((np.median(before[side]) for side in sides), default=0)
-        return Outline(*map(float, (np.median(before[line]), np.median(after[line]), beside)))
 
     def follows(self, paint: Mask) -> bool:
         """Whether the paint's detail is largely a linear function of the source's."""
         inner = interior(paint, 9)
         if np.array_equal(inner, paint):  # too thin to have detail of its own
             return False
-        x, y = (_detail(image, interior(paint, 3))[inner] for image in (self.source, self.painted))
-        explained = np.square(x @ np.linalg.lstsq(x, y)[0]).mean()
-        return bool(explained > FOLLOWS * (np.square(y).mean() + 0.5))
+        pictures = [
+            spread(x.astype(np.float32), interior(paint, 3)) for x in (self.source, self.painted)
+        ]
+        for (fine, coarse), least in zip(BANDS, FOLLOWS, strict=True):
+            x, y = (
+                (soften(picture, fine) - soften(picture, coarse))[inner] for picture in pictures
+            )
+            explained = np.square(x @ np.linalg.lstsq(x, y)[0]).mean()
+            if explained > least * (np.square(y).mean() + 0.5) and inner.sum() > PLACES * coarse**2:
+                return True
+        return False
 
     def missed(self, paint: Mask, like: Mask) -> float:
         """The share of some paint that the colour map of the paint `like` it gets wrong."""
@@ -126,21 +153,21 @@ def split(keyframe: Keyframe, forced: Kind | None = None) -> list[Edit]:
 
 def _joins(seen: Comparison, edit: Edit, kind: Kind, piece: Mask) -> bool:
     """Whether a smaller piece belongs to an edit: a garment's other sleeve, or a gap of sky."""
-    paint = piece & seen.changed
+    paint = seen.paint(piece)
     if paint.sum() < CRUMB:
         return True
     if edit.kind == "recolour":
-        return seen.missed(paint, edit.where & seen.changed) < 3 * MAPPED
+        return seen.missed(paint, seen.paint(edit.where)) < 3 * MAPPED
     if edit.kind == "backdrop" and kind != "backdrop":
-        known = interior(edit.where & seen.changed)
+        known = interior(seen.paint(edit.where))
         expected = (spread(x.astype(np.float32), known)[paint] for x in (seen.source, seen.painted))
         errors = (
             np.abs(x - y[paint]).mean()
             for x, y in zip(expected, (seen.source, seen.painted), strict=True)
         )
-        return max(errors) < amount(seen.source, seen.painted)[paint].mean()
+        return max(errors) < seen.amount[paint].mean()
     if edit.kind == kind == "removal":
-        return bool((grow(piece.view(np.uint8), 31).view(bool) & edit.where).any())
+        return bool((grown(piece, NEAR) & edit.where).any())
     return edit.kind == kind
 
 
@@ -150,11 +177,18 @@ def alone(keyframe: Keyframe, edit: Edit) -> Keyframe:
     return Keyframe(keyframe.source, cv2.copyTo(keyframe.painted, where, keyframe.source.copy()))
 
 
-def _closed(mask: Mask) -> Mask:
-    return shrink(grow(mask.view(np.uint8), 3), 3).view(bool)
+def _outline(image: Image, region: Mask) -> Outline:
+    colours, depth = image.astype(np.float32), signed_distance(region)
+
+    def step(level: float) -> float:
+        line = np.abs(depth - level) < 1.01
+        sides = (np.abs(depth - level - side) < 1.01 for side in (1.6, -1.6))
+        inner, outer = (local_mean(colours, side, 7) for side in sides)
+        return float(np.median(np.abs(inner - outer)[line].max(1))) if line.any() else np.inf
+
+    within = step(BESIDE) if depth.max() > 2 * BESIDE else np.inf
+    return Outline(step(0), min(within, step(-BESIDE)))
 
 
-def _detail(image: Image, where: Mask) -> Field:
-    """Of the size of folds and features, rather than of strokes or noise."""
-    inside = spread(image.astype(np.float32), where)
-    return soften(inside, 3) - soften(inside, 11)
+def _solid(mask: Mask) -> Mask:
+    return shrunk(grown(mask, 5), 5)

@@ -11,9 +11,9 @@ from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.models.edits.decal import Decal, layer_of
 from warpaint.models.protocol import Keyframe, Model
-from warpaint.tracking.chart import Chart
-from warpaint.tracking.pieces import Box, pieces
-from warpaint.tracking.planes import SurfaceTracker
+from warpaint.tracking.planes.chart import Chart
+from warpaint.tracking.planes.pieces import Box, pieces
+from warpaint.tracking.planes.tracker import SurfaceTracker
 from warpaint.tracking.trackers import Trackers
 
 CONFIDENCE_SIDE = 64  # pixels: the longer side of a layer's confidence

@@ -21,6 +21,7 @@ SAMPLES = 200
 HIDDEN, WORST, FITS = 26.0, 60.0, 38.0  # levels: a hidden pixel's cost, any one's most, the mean's
 SWERVE = 0.6  # levels, for each pixel off its course
 SEEN, UNSEEN = 0.08, 12  # the share in view that confirms one, and the frames it lasts without
+PLAINLY_SEEN = 0.4  # or a scrap of a moving thing would ride along in its hole
 
 _steps = np.stack(np.meshgrid(*[np.arange(-REACH, REACH + 1)] * 2), 2).reshape(-1, 2)
 
@@ -47,9 +48,14 @@ class Passers(Stage):
     def __init__(self, painted: Image, shape: tuple[int, ...]) -> None:
         self.previous, self.clear, self.sprites = painted, np.zeros(shape, np.int32), list[Sprite]()
 
-    def __call__(self, result: Image, small: Image, hole: Mask, foreign: Mask) -> Image:
+    def __call__(
+        self, result: Image, small: Image, hole: Mask, foreign: Mask, resting: bool
+    ) -> Image:
         """The `result` with them drawn into its `hole`. `foreign` is where any are seen now."""
-        moved = (_moved(each, small, hole, foreign) for each in [*self.sprites, *self._new(hole)])
+        moved = (
+            _moved(each, small, hole, foreign, resting)
+            for each in [*self.sprites, *self._new(hole)]
+        )
         self.sprites = [x for x in moved if x and (x.placed(hole.shape) & hole).any()][:MOST]
         self.previous, scale = result, np.divide(result.shape[1::-1], hole.shape[::-1])
         places = [sprite.placed(hole.shape) for sprite in self.sprites]
@@ -60,7 +66,8 @@ class Passers(Stage):
             drawn = pulled(sprite.picture, shifted(*-np.rint(scale * sprite.corner)), result.shape)
             alpha = resize(mean(place.view(np.uint8), 3) * hole, result.shape)
             result = cv2.blendLinear(drawn, result, alpha, 1 - alpha)
-        pieces = cv2.connectedComponents(shrunk(grown(foreign, 5), 5).view(np.uint8))[1]
+        solid = grown(shrunk(shrunk(grown(foreign, 5), 5), 3), 3)
+        pieces = cv2.connectedComponents(solid.view(np.uint8))[1]
         self.clear = pieces * ~np.isin(pieces, pieces[grown(hole, 3)])
         return result
 
@@ -110,7 +117,7 @@ def _bridge(colours: Image, covered: Field, hole: Mask, foreign: Mask) -> None:
             start = x
 
 
-def _moved(sprite: Sprite, frame: Image, hole: Mask, foreign: Mask) -> Sprite | None:
+def _moved(sprite: Sprite, frame: Image, hole: Mask, foreign: Mask, resting: bool) -> Sprite | None:
     points = np.argwhere(sprite.mask)[:, ::-1]
     points = points[:: len(points) // SAMPLES + 1]
     colours = resize(sprite.picture, sprite.mask.shape)[points[:, 1], points[:, 0]].astype(np.int16)
@@ -120,8 +127,9 @@ def _moved(sprite: Sprite, frame: Image, hole: Mask, foreign: Mask) -> Sprite | 
     error = np.minimum(np.abs(frame[y, x] - colours).mean(2), WORST)
     cost = np.where(hole[y, x], HIDDEN, np.where(foreign[y, x], error, WORST)).mean(1)
     best = np.argmin(cost + SWERVE * np.hypot(*_steps.T))
-    unseen = np.array(0 if foreign[y[best], x[best]].mean() > SEEN else sprite.unseen + 1)
-    if cost[best] > FITS or unseen > UNSEEN:
+    seen = foreign[y[best], x[best]].mean()
+    unseen = np.array(0 if seen > SEEN else sprite.unseen + 1)
+    if cost[best] > FITS or unseen > UNSEEN or (seen < PLAINLY_SEEN and not resting):
         return None
     velocity = (sprite.velocity + steps[best]) / 2 if sprite.velocity.any() else steps[best]
     return sprite._replace(

@@ -9,7 +9,17 @@ from warpaint.bookmarks import Stage
 from warpaint.images import Field, Image, resize
 from warpaint.models.edits.filling import filled
 from warpaint.tracking.camera import Motion, apart, pulled, rescaled, shifted
-from warpaint.tracking.fields import grey, grow, mean, paste, scaled, size, soften, spread
+from warpaint.tracking.fields import (
+    beyond,
+    grey,
+    grow,
+    local_mean,
+    mean,
+    paste,
+    size,
+    soften,
+    spread,
+)
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.light import overall_gain
 
@@ -56,7 +66,7 @@ class CleanPlate(Stage):
         gain = overall_gain(grey(small), grey(before))
         error, known = small - np.float32(gain) * before, ~hole & (votes > UNKNOWN)
         light = _light(error, known)
-        foreign = mean(size(error - light), 3) > 3 * AGREES
+        foreign = mean(beyond(small - light, np.float32(gain) * before), 3) > AGREES
         agrees = known & ~grow(foreign.view(np.uint8), 5).view(bool)
         # Right at the hole's edge, every difference is carried on, so that no seam shows.
         seam = spread(error - light, agrees) if agrees.any() else 0
@@ -72,7 +82,8 @@ class CleanPlate(Stage):
             seen, 1 / gain, resize(light, self.full), -1 / gain, 0, dtype=cv2.CV_8U
         )
         most = CERTAIN if apart(to_key, self.small) < 1 else IN_KEY  # since parallax outdates it
-        counted = np.where(foreign, votes - 1, np.minimum(votes + 1, most))
+        differs = mean(size(error - light), 3) > 3 * AGREES
+        counted = np.where(differs, votes - 1, np.minimum(votes + 1, most))
         new = ~hole & ((votes < SEEN) | (counted < SEEN))
         counted = np.where(hole, np.maximum(votes, PAINTED), np.where(new, SEEN, counted))
         self._keep(unlit, counted, new | unknown, np.linalg.inv(to_plate))
@@ -112,5 +123,5 @@ def _light(error: Field, known: Mask) -> Field:
     light = np.zeros_like(error)
     for _ in range(2):
         weight = known / (1 + np.square(size(error - light) / (3 * AGREES))) ** 2
-        light = scaled(soften(scaled(error, weight), LIGHT), 1 / (soften(weight, LIGHT) + 1e-3))
+        light = soften(local_mean(error, weight, LIGHT), LIGHT)
     return light

@@ -7,12 +7,12 @@ import numpy as np
 
 from warpaint.bookmarks import Bookmark
 from warpaint.composite.layers import Layer
+from warpaint.composite.unmix import adding
 from warpaint.images import Field, Image, resize
-from warpaint.models.edits.thing import ObjectModel, amount, unmixed
+from warpaint.models.edits.thing import ObjectModel, amount, opacity_of
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.fields import interior, scaled
 from warpaint.tracking.flow import Mask
-from warpaint.tracking.matting import soft_matte
 
 SAMPLES = 20_000
 RIDGE = 2e-6  # towards no change of contrast in the colours that the keyframe did not show
@@ -51,11 +51,9 @@ class RecolourModel(ObjectModel):
         source, painted = keyframe
         done = amount(source, painted)
         colour_map = ColourMap(source, painted, interior(done > 0))
-        # A soft edge counts from where it is half painted.
         whole = np.abs(colour_map(source.astype(np.float32))).max(2)
-        mask = cv2.medianBlur(255 * (done > whole / 2).view(np.uint8), 3)
-        for frame, rough, mark in self.trackers.objects(source, mask, frames, bookmark):
-            opacity, front, _ = soft_matte(frame, rough)
+        mattes = self.trackers.mattes(source, opacity_of(done, whole), frames, bookmark)
+        for frame, (opacity, front, _), mark in mattes:
             x, y, width, height = cv2.boundingRect((opacity > 0).view(np.uint8))
             box, change = np.s_[y : y + height, x : x + width], np.zeros(frame.shape, np.float32)
             if width:
@@ -63,4 +61,4 @@ class RecolourModel(ObjectModel):
                 own, alpha = resize(front, frame.shape)[box], opacity[box]
                 own += scaled(frame[box] - own, alpha**4)
                 change[box] = scaled(colour_map(own), alpha)
-            yield unmixed(frame, change, opacity)._replace(bookmark=mark)
+            yield adding(change, frame, opacity)._replace(bookmark=mark)

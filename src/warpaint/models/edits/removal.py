@@ -17,7 +17,7 @@ from warpaint.models.edits.plate import CleanPlate
 from warpaint.models.edits.thing import ObjectModel, amount, core
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.camera import Camera, Motion, apart, pulled, rescaled
-from warpaint.tracking.fields import grow, grown, mean, shrink, shrunk
+from warpaint.tracking.fields import beyond, grow, grown, mean, shrink, shrunk
 from warpaint.tracking.flow import Mask
 
 MARGIN = 11  # pixels: the window round a followed thing that is replaced with it
@@ -25,10 +25,8 @@ AROUND = 1.2  # times its own size: how far round a thing the camera is followed
 SLIP = 3.0  # pixels between its surroundings' motion and the camera's
 DIFFERS = 16.0  # levels from the keyframe, light aside
 RESTING, GONE = 0.08, 0.5  # of a thing that differs: the most while it rests, or is only covered
-SEARCHED, PATIENCE = (
-    60,
-    16,
-)  # frames: the most to look through, and in a row in vain
+SEARCHED, PATIENCE = 60, 16  # frames: the most to look through, and in a row in vain
+SCRAP = 0.15  # of a hole
 VIEWS = 3  # of each pixel, whose median leaves passers-by out
 
 
@@ -55,8 +53,7 @@ class Thing:
         inner, taken = self._moved(self.core, to_key), grown(self._moved(self.painted, to_key), 3)
         key = mean(pulled(self.source, to_key, frame.shape), 3)
         now = mean(frame, 3) * np.float32((key[around].mean() + 1) / (frame[around].mean() + 1))
-        # Against the range of its neighbours, which blur and a slightly wrong track stay within.
-        differs = np.maximum(now - grow(key, 3), shrink(key, 3) - now).max(2) > DIFFERS
+        differs = beyond(now, key) > DIFFERS
         changed = differs[inner].mean() if inner.any() else 1
         taken &= changed < GONE
         hole = taken & ~shrunk(differs, 3)
@@ -103,8 +100,14 @@ class RemovalModel(ObjectModel):
             if mark == {} and thing.rides(small, place):
                 return [frame]
             picture, foreign = plate(frame, small, place.to_key, taken)
-            opacity = _opacity(place.hole, frame.shape)
-            result = passers(cv2.copyTo(picture, opacity, frame.copy()), small, taken, foreign)
+            hole = place.hole
+            if not place.resting:
+                scraps = _scraps(foreign, taken)
+                hole, taken, foreign = hole | scraps, taken | scraps, foreign & ~scraps
+            opacity = _opacity(hole, frame.shape)
+            result = passers(
+                cv2.copyTo(picture, opacity, frame.copy()), small, taken, foreign, place.resting
+            )
             if mark is not None:
                 mark = {**mark, **joined({name: x.bookmark() for name, x in stages.items()})}
             yield Layer(result, opacity=opacity, bookmark=mark)
@@ -124,9 +127,8 @@ class RemovalModel(ObjectModel):
                 clear = resize(255 - _opacity(hidden, hidden.shape), frame.shape)
                 new = pulled(clear, back, frame.shape, border=cv2.BORDER_CONSTANT)[hole] == 255
                 new &= counts < VIEWS
-                views[counts[new], new] = pulled(other, back, frame.shape, cv2.INTER_CUBIC)[hole][
-                    new
-                ]
+                view = pulled(other, back, frame.shape, cv2.INTER_CUBIC)[hole]
+                views[counts[new], new] = view[new]
                 counts, idle = counts + new, 0 if new.mean() > 0.01 else idle + 1
                 if idle == PATIENCE or counts.min() == VIEWS:
                     break
@@ -162,6 +164,13 @@ class RemovalModel(ObjectModel):
         ):
             place = thing.locate(resize(frame, shape), followed > 127)
             yield frame, place, mark and {**mark, "moving": np.array(True)}
+
+
+def _scraps(foreign: Mask, hole: Mask) -> Mask:
+    """What moves beside a hole and is too small to be anyone else: a foot, a bag, a shadow."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(grown(foreign, 5).view(np.uint8))
+    near = np.unique(pieces[grown(hole, MARGIN) & foreign])
+    return np.isin(pieces, near[stats[near, cv2.CC_STAT_AREA] < SCRAP * hole.sum()])
 
 
 def _opacity(hole: Mask, shape: tuple[int, ...]) -> Image:

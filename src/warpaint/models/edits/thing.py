@@ -3,14 +3,13 @@
 import cv2
 import numpy as np
 
-from warpaint.composite.layers import Layer
 from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model
-from warpaint.tracking.fields import scaled
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.trackers import Trackers
 
+FAINT, SOLID = 5.0, 0.9  # levels of change that give no measure; an opacity that is whole
 STRONG = 0.3  # of an edit's usual strength: a weaker change is its fringe
 
 
@@ -33,10 +32,8 @@ def core(amount: Image) -> Mask:
     return amount > STRONG * np.quantile(amount[amount > 0], 0.8) if amount.any() else amount > 0
 
 
-def unmixed(frame: Image, change: Field, opacity: Field) -> Layer:
-    """A layer that adds `change`, in levels, to a frame. It is more opaque where it must be."""
-    room = np.where(change > 0, 255 - frame, frame) + np.float32(0.5)
-    needed = np.maximum.reduce(cv2.split(np.abs(change) / room))
-    alpha = cv2.convertScaleAbs(np.maximum(opacity, needed), alpha=255)
-    colour = cv2.add(frame, scaled(change, 255 / np.maximum(alpha, np.float32(1))), dtype=cv2.CV_8U)
-    return Layer(colour, opacity=alpha)
+def opacity_of(done: Image, whole: Field | Image) -> Field:
+    """From how much paint changed each pixel, and how much it would have if it were opaque."""
+    around = cv2.medianBlur((done > 0).view(np.uint8), 5)
+    share = np.minimum(done / (np.float32(SOLID) * whole + np.float32(1e-3)), 1)
+    return np.where(whole > FAINT, share, around).astype(np.float32)

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.chart import Chart
 from warpaint.tracking.fields import grey, reduced
 from warpaint.tracking.landmarks import Landmarks
-from warpaint.tracking.mesh import Nodes, transformed
-from warpaint.tracking.textures import Texture
+from warpaint.tracking.planes.chart import Chart
+from warpaint.tracking.planes.mesh import Nodes, transformed
+from warpaint.tracking.planes.textures import Texture
 
 RESOLUTION = 384  # frames are searched on at most about this many pixels squared
 SMALLEST_TEMPLATE = 64  # pixels on its mean side: a larger chart is halved

@@ -12,7 +12,7 @@ from warpaint.notices import Caution, Notify, log
 if TYPE_CHECKING:
     import torch
 
-    from warpaint.tracking.sam import Sam
+    from warpaint.tracking.objects.sam import Sam
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 FILES = "config.json", "model.safetensors"
@@ -51,6 +51,6 @@ class Segmenter:
 
 @lru_cache(maxsize=1)
 def _loaded(folder: Path, device: "torch.device | None") -> "Sam":
-    from warpaint.tracking.sam import Sam
+    from warpaint.tracking.objects.sam import Sam
 
     return Sam(folder, device)

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View, Window
 from warpaint.tracking.fields import halved, shrink
-from warpaint.tracking.mesh import CELL, Nodes, Springs, by_cell, evidence, transformed
-from warpaint.tracking.textures import FAINT, MATCHING, Texture, ramp
+from warpaint.tracking.planes.chart import Chart, View, Window
+from warpaint.tracking.planes.mesh import CELL, Nodes, Springs, by_cell, evidence, transformed
+from warpaint.tracking.planes.textures import FAINT, MATCHING, Texture, ramp
 
 STEP = Springs(bend=150, shear=60, zoom=30, shift=0.05)  # against changes within one frame
 SHAPE = Springs(bend=14, shear=2, zoom=0, shift=0)  # against being bent at all

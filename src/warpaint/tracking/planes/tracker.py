@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from warpaint.bookmarks import Bookmark, Stage
 from warpaint.images import Field, Image
-from warpaint.tracking.appearance import Appearance
-from warpaint.tracking.chart import Chart, View, Window
 from warpaint.tracking.fields import grey, shrink
 from warpaint.tracking.flow import DIS
-from warpaint.tracking.lens import Lens
-from warpaint.tracking.mesh import Nodes, transformed
-from warpaint.tracking.registration import Reference, Registration
-from warpaint.tracking.search import Search
-from warpaint.tracking.shading import shade
-from warpaint.tracking.textures import Texture, ramp
+from warpaint.tracking.planes.appearance import Appearance
+from warpaint.tracking.planes.chart import Chart, View, Window
+from warpaint.tracking.planes.lens import Lens
+from warpaint.tracking.planes.mesh import Nodes, transformed
+from warpaint.tracking.planes.registration import Reference, Registration
+from warpaint.tracking.planes.search import Search
+from warpaint.tracking.planes.shading import shade
+from warpaint.tracking.planes.textures import Texture, ramp
 
 MOMENTUM = 0.9  # of its speed, what a surface is expected to keep
 INERTIA = 0.002  # a mean squared detail that another guess must match, beyond going straight on

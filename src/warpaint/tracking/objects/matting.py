@@ -7,7 +7,7 @@ import numpy as np
 
 from warpaint.compiled import compiled
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.fields import grow, mean, scaled, shrink, spread
+from warpaint.tracking.fields import dot, grow, mean, scaled, shrink, signed_distance, spread
 from warpaint.tracking.flow import Mask
 
 REACH = 20  # pixels from the rough outline, within which colour may overrule it
@@ -36,7 +36,7 @@ def soft_matte(frame: Image, mask: Image) -> Matte:
     colours = small.astype(np.float32)
     if inside.all() or not inside.any():
         return Matte(np.full(frame.shape[:2], inside.all(), np.float32), colours, colours)
-    depth = _depth(inside)
+    depth = signed_distance(inside)
     odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + _colour_odds(small, depth)
     inside = cv2.GaussianBlur(odds, (3, 3), 0) > 0
     sure = [shrink(side.view(np.uint8), EDGE).view(bool) for side in (inside, ~inside)]
@@ -46,14 +46,6 @@ def soft_matte(frame: Image, mask: Image) -> Matte:
     )
     readable = _readable(colours, inside, sure, front, back)
     return Matte(_opacity(frame, inside, readable, front, back), front, back)
-
-
-def _depth(inside: Mask) -> Field:
-    """The distance from the outline, negative outside."""
-    within, without = (
-        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (inside, ~inside)
-    )
-    return within - without
 
 
 @compiled
@@ -85,9 +77,9 @@ def _colour_odds(frame: Image, depth: Field) -> Field:
 
 def _readable(colours: Field, inside: Mask, sure: list[Mask], front: Field, back: Field) -> Field:
     """How far a pixel's colour tells its mix: at the outline, and further out on a plain side."""
-    contrast = _dot(front - back, front - back)
+    contrast = dot(front - back, front - back)
     own = np.where(inside[..., None], front, back)
-    deviation = np.sqrt(_dot(*[colours - own] * 2) / (contrast + 1))
+    deviation = np.sqrt(dot(*[colours - own] * 2) / (contrast + 1))
     plain = mean((deviation < PLAIN).view(np.uint8), 2 * REACH + 1)
     near = mean(grow((~(sure[0] | sure[1])).view(np.uint8), REACH), 5)
     where = np.maximum(~(sure[0] | sure[1]), near * (4 * plain - 2).clip(0, 1))
@@ -96,12 +88,8 @@ def _readable(colours: Field, inside: Mask, sure: list[Mask], front: Field, back
 
 def _opacity(frame: Image, inside: Mask, readable: Field, front: Field, back: Field) -> Field:
     """Where a pixel's colour lies on the line from the one side's to the other's."""
-    axis = scaled(front - back, np.reciprocal(_dot(front - back, front - back) + 1))
+    axis = scaled(front - back, np.reciprocal(dot(front - back, front - back) + 1))
     rough = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0)
-    offset = rough * (1 - readable) - readable * _dot(axis, back)
-    opacity = _dot(resize(scaled(axis, readable), frame.shape), frame) + resize(offset, frame.shape)
+    offset = rough * (1 - readable) - readable * dot(axis, back)
+    opacity = dot(resize(scaled(axis, readable), frame.shape), frame) + resize(offset, frame.shape)
     return ((opacity - CLEAR) / (1 - 2 * CLEAR)).clip(0, 1)
-
-
-def _dot(a: Field, b: Field | Image) -> Field:
-    return cv2.transform(cv2.multiply(a, b, dtype=cv2.CV_32F), np.ones((1, 3), np.float32))

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart
-from warpaint.tracking.cover import median_gain, spread
-from warpaint.tracking.fields import grey, mean, scaled, soften
-from warpaint.tracking.textures import ramp
+from warpaint.tracking.fields import grey, local_mean, mean, scaled, soften
+from warpaint.tracking.planes.chart import Chart
+from warpaint.tracking.planes.cover import median_gain
+from warpaint.tracking.planes.textures import ramp
 
 LEGIBLE = (40, 110)  # levels: on a darker surface, a change is more likely gloss than light
 BROAD = 15  # pixels: the window of light that varies slowly
@@ -26,7 +26,7 @@ def shade(chart: Chart, now: Field, shown: Field) -> Field:
     ratio = np.log((grey(now) + DARK) / (light + DARK))
     overall = weighted_median(ratio, weight * chart.near)
     ratio -= overall
-    ratio += (1 - shown) * (spread(ratio, shown, BROAD) - ratio)
+    ratio += (1 - shown) * (local_mean(ratio, shown, BROAD) - ratio)
     ratio = _flattened(median_gain(ratio, SHADOW_WINDOW)) * legible + overall
     sums = [soften(scaled(x, weight), BROAD).clip(0) for x in (now, then)]
     tints = [(x + cv2.merge([grey(x) * GREYING + DARK] * 3)) for x in sums]

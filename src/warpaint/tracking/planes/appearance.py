@@ -6,23 +6,22 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View
-from warpaint.tracking.colours import BINS, binned, histogram
-from warpaint.tracking.cover import (
+from warpaint.tracking.fields import grow, local_mean, mean, scaled, shrink, size
+from warpaint.tracking.flow import Flow, Mask, length, warp
+from warpaint.tracking.planes.chart import Chart, View
+from warpaint.tracking.planes.colours import BINS, binned, histogram
+from warpaint.tracking.planes.cover import (
     STRONG,
     change,
     erased,
     in_front,
     lit,
     log_gain,
-    spread,
     things,
     visibility,
 )
-from warpaint.tracking.fields import grow, mean, scaled, shrink, size
-from warpaint.tracking.flow import Flow, Mask, length, warp
-from warpaint.tracking.shading import weighted_median
-from warpaint.tracking.textures import MATCHING, Texture, correlation, ramp
+from warpaint.tracking.planes.shading import weighted_median
+from warpaint.tracking.planes.textures import MATCHING, Texture, correlation, ramp
 
 LOOK_RATE = 0.7  # a frame's share of the latest look
 MEMORY_RATE = 0.15  # and of the memory, which must not take in a thing that creeps over it
@@ -94,7 +93,7 @@ class Appearance(Stage):
         visible, clear = visibility(view, self.look, self.cover), self.clear * view.inside
         trust = clear * ramp(amount, *SUSPECT)
         # What is hidden takes the light of what lies beside it, or there would be a seam.
-        light = spread(log_gain(now, self.look), trust, LIGHT_WINDOW) * (1 - clear) * LOOK_RATE
+        light = local_mean(log_gain(now, self.look), trust, LIGHT_WINDOW) * (1 - clear) * LOOK_RATE
         look = lit(self.look, np.exp(light)).clip(0, 255)
         self.look = look + scaled(now - look, LOOK_RATE * clear)
         rate = np.float32(MEMORY_RATE) * np.maximum(trust, np.float32(LEAST_TRUST) * clear)

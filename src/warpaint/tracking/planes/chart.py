@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.tracking.colours import binned, histogram
 from warpaint.tracking.fields import grey, grow, mean, slopes
 from warpaint.tracking.flow import sample
-from warpaint.tracking.mesh import CELL, Mesh, Nodes, by_cell
-from warpaint.tracking.pieces import Box, corner, extent, widened
-from warpaint.tracking.textures import WINDOW, Texture, ramp
+from warpaint.tracking.planes.colours import binned, histogram
+from warpaint.tracking.planes.mesh import CELL, Mesh, Nodes, by_cell
+from warpaint.tracking.planes.pieces import Box, corner, extent, widened
+from warpaint.tracking.planes.textures import WINDOW, Texture, ramp
 
 RESOLUTION = 160  # a chart has at most about this many pixels squared
 MARGINS = (1, 2, 4)  # times the least margin: wider ones are for surfaces that are blank nearby

@@ -5,10 +5,10 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View
 from warpaint.tracking.fields import mean, slopes
-from warpaint.tracking.mesh import Nodes, by_cell
-from warpaint.tracking.textures import WINDOW
+from warpaint.tracking.planes.chart import Chart, View
+from warpaint.tracking.planes.mesh import Nodes, by_cell
+from warpaint.tracking.planes.textures import WINDOW
 
 DEFOCUS = np.array([0, 0.6, 1, 1.5, 2.2, 3.2, 4.5])  # pixels: the deviations that are tried
 SMEARS = np.array([0, 2, 3.5, 5, 7, 10, 14])  # pixels: the lengths that are tried

@@ -9,18 +9,30 @@ import numpy as np
 
 from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.fields import difference, grown, mean, paste, scaled, shrunk, size
+from warpaint.tracking.fields import (
+    difference,
+    grow,
+    grown,
+    mean,
+    paste,
+    scaled,
+    shrink,
+    shrunk,
+    size,
+)
 from warpaint.tracking.flow import Flows, Mask, warp
+from warpaint.tracking.objects.matting import Matte, soft_matte
 from warpaint.tracking.track import Track, Tracker
 
 if TYPE_CHECKING:
-    from warpaint.tracking.sam import Sam
+    from warpaint.tracking.objects.sam import Sam
 
 EVERY = 3  # frames, of which SAM sees one
 MEMORIES = 2  # of its latest frames, besides the keyframe; more are slower and no better
 SURE = 6.0  # a logit
 DOUBT = 8.0  # levels of mismatch along the flow, which halve a neighbouring frame's say
 LOST, TOO_FAST = 0.08, 0.13  # a say that is none, and the share of the outline that may have it
+SAME = 7.0  # levels within which a frame still shows what the keyframe did
 WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
 
 
@@ -44,7 +56,7 @@ def by_sam(
     For an `exact` outline, it also sees those in which the flow fails.
     A span's last frames may lack a later side. They get no bookmark, and so are never stored.
     """
-    from warpaint.tracking.sam import Memory
+    from warpaint.tracking.objects.sam import Memory
 
     frames, shape = iter(frames), mask.shape
     first, latest, before = sam.start(key, mask)[1], [], list[tuple[Image, Field]]()
@@ -121,3 +133,19 @@ def _by_colour(frame: Image, mask: Image, known: Mask) -> Image:
             np.isfinite(np.minimum(*distances)),
         )
     return guess
+
+
+def corrected(frame: Image, rough: Image, in_key: Field, track: Track) -> Matte:
+    """A soft matte that is the keyframe's own wherever the frame plainly still shows that.
+
+    This keeps what SAM would not, such as a faint tower or a sky that fades into haze.
+    """
+    sure = track.tracked / (1 + (grow(mean(track.mismatch, 3), 3) / SAME) ** 4)
+    trust = resize(mean(shrink(sure.astype(np.float32), 3), 3), rough.shape)
+    own = warp(
+        in_key, resize(track.to_key * np.float32(rough.shape[1] / sure.shape[1]), rough.shape)
+    )
+    rough = np.where(trust > 0.5, 255 * (own > 0.5).view(np.uint8), rough)
+    matte = soft_matte(frame, rough)
+    own, trust = resize(own, frame.shape), resize(trust, frame.shape)
+    return matte._replace(opacity=matte.opacity + trust * (own - matte.opacity))

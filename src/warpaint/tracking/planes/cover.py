@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.chart import Chart, View
-from warpaint.tracking.fields import grey, grow, mean, scaled, shrink, size
+from warpaint.tracking.fields import dot, grey, grow, local_mean, mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask
-from warpaint.tracking.textures import Texture, correlation, ramp
+from warpaint.tracking.planes.chart import Chart, View
+from warpaint.tracking.planes.textures import Texture, correlation, ramp
 
 BLACK = 8  # levels added before taking ratios, which noise would rule in the dark
 GLOSS = 50  # levels that a reflection can add or take away, however dark the surface
@@ -84,28 +84,15 @@ def visibility(view: View, look: Field, cover: Mask) -> Field:
         return np.ones(cover.shape, np.float32)
     now, mask = view.colour, cover.view(np.uint8)
     core, clear = shrink(mask, 3), 1 - grow(mask, 3)
-    behind = lit(look, np.exp(spread(log_gain(now, look), clear, 2 * EDGE + 1)))
+    behind = lit(look, np.exp(local_mean(log_gain(now, look), clear, 2 * EDGE + 1)))
     differing = np.square(size(now - behind)) * (core + np.float32(0.05) * mask)
-    front = spread(now, differing / (mean(differing, EDGE) + 1) * mask, EDGE + 2)
+    front = local_mean(now, differing / (mean(differing, EDGE) + 1) * mask, EDGE + 2)
     contrast = front - behind
     power = dot(contrast, contrast)
     doubt = np.float32(FAINT_EDGE**2)
     share = (dot(now - behind, contrast) + doubt * mean(mask, 3)) / (power + doubt)
     hidden = np.maximum(ramp(share, *OPAQUE) * grow(mask, 3), shrink(mask, EDGE + 2))
     return 1 - cv2.GaussianBlur(hidden, (3, 3), 0.5)
-
-
-def spread(field: Field, weight: np.ndarray, window: int) -> Field:
-    """A weighted mean of what lies near, or 0 where nothing does."""
-    weight = weight.astype(np.float32)
-    share = np.reciprocal(mean(weight, window).clip(0) + np.float32(1e-4))
-    if field.ndim == 2:
-        return mean(field * weight, window) * share
-    return scaled(mean(scaled(field, weight), window), share)
-
-
-def dot(a: Field, b: Field) -> Field:
-    return cv2.transform(a * b, np.ones((1, 3), np.float32))
 
 
 def _closed(mask: Mask) -> Mask:

@@ -1,0 +1,1 @@
+"""Objects: selected and followed by SAM, and given soft mattes."""

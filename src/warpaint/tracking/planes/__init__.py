@@ -1,0 +1,1 @@
+"""The surfaces that marks lie on: where each is, what covers it, and how it is lit."""
