@@ -68,3 +68,14 @@ def test_all_else_is_left_alone(late):
     first, second = aligned(early, late, 0.5)
     assert first is early
     assert second is late
+
+
+def test_a_sheared_version_of_a_mark_is_aligned():
+    opacity = cv2.circle(np.zeros((300, 400), np.uint8), (200, 130), 30, 255, 2, cv2.LINE_AA)
+    cv2.putText(opacity, "VERITAS", (160, 190), 0, 0.6, 255, 2, cv2.LINE_AA)
+    sheared = cv2.warpAffine(opacity, np.float32([[0.8, -0.4, 112], [0, 0.85, 25]]), (400, 300))
+    layers = [Layer(np.zeros((300, 400, 3), np.uint8), opacity=x) for x in (opacity, sheared)]
+    before, after = (
+        cv2.absdiff(a.opacity, b.opacity).sum() for a, b in (layers, aligned(*layers, 0.5))
+    )
+    assert after < 0.3 * before

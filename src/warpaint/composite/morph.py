@@ -1,5 +1,6 @@
 """Bring two keyframes' versions of one mark to one place, so that their mix shows it once."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 
 from warpaint.composite.layers import Layer
 from warpaint.images import Field, Image, resize
+from warpaint.tracking.camera import Motion, pulled, shifted
 from warpaint.tracking.fields import grey, grow, paste, scaled, slopes
 from warpaint.tracking.flow import pixel_grid, sample, warp
 from warpaint.tracking.planes.mesh import CELL, Mesh, Springs, evidence
@@ -18,7 +20,9 @@ LARGEST = 0.3  # of the picture: more paint than this is no mark
 RESOLUTION = 176  # a piece and its surroundings are matched on at most this many pixels squared
 SAME = 0.03  # the share of two layers' paint that may differ, if they are aligned already
 BAND = (1.5, 6.0)  # pixels: the blurs between which the two are compared, to find their shift
-BLURS = (2.5, 2.5, 2.5, 2.5, 2.5, 1.5, 1.5, 1.0, 1.0)  # pixels, for each step of the alignment
+BLURS = (4.0, 4.0, 4.0, 2.5, 2.5, 1.5, 1.5, 1.0, 1.0)  # pixels, for each step of the alignment
+TURNS = range(-36, 37, 6)  # degrees
+MOST_STRETCH = 2.0  # a factor
 SPRINGS = Springs(bend=0.03, shear=0.006, zoom=0.006, shift=1e-5)
 UNLIKE = 0.4  # the difference in opacity that halves a pixel's say
 ALONE = 0.08  # the opacity of unmatched paint nearby that does so too
@@ -81,11 +85,14 @@ def _to_late(early: tuple[Image, Image], late: tuple[Image, Image], reach: int) 
     scale = min(RESOLUTION / (height * width) ** 0.5, 1)
     shape = max(round(scale * height / CELL), 2) * CELL, max(round(scale * width / CELL), 2) * CELL
     first, second = (resize(_premultiplied(*version), shape) for version in (early, late))
-    shift = _shift(_figure(first), _figure(second), round(reach * scale))
-    if shift is None:
-        return None
-    flow = _bent(_figure(first), _figure(second), shift)
-    share = np.interp(_likeness(first, warp(second, flow)), ALIKE, (0, 1))
+    figures, likeness = (_figure(first), _figure(second)), 0.0
+    for start in _starts(*figures, round(reach * scale)):
+        bent = _bent(*figures, start)
+        if (own := _likeness(first, warp(second, bent))) > likeness:
+            flow, likeness = bent, own
+        if likeness > ALIKE[1]:
+            break
+    share = np.interp(likeness, ALIKE, (0, 1))
     if not share:
         return None
     return flow * np.array([share * width / shape[1], share * height / shape[0]], np.float32)
@@ -105,18 +112,36 @@ def _blurred(field: Field, sigma: float) -> Field:
     return cv2.GaussianBlur(field, (0, 0), sigma)
 
 
-def _shift(first: Field, second: Field, reach: int) -> np.ndarray | None:
-    first, second = (_blurred(x, BAND[0]) - _blurred(x, BAND[1]) for x in (first, second))
-    around = cv2.copyMakeBorder(second, *[reach] * 4, cv2.BORDER_CONSTANT)
-    _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(around, first, cv2.TM_CCORR))
-    whole = min(np.square(first).sum(), np.square(second).sum())
-    return np.array(at) - reach if best > HOPELESS * whole else None
+def _starts(first: Field, second: Field, reach: int) -> Iterator[Motion]:
+    """Guesses at the motion between two figures: a shift, and then any change of shape."""
+    fine, other = (_blurred(x, BAND[0]) - _blurred(x, BAND[1]) for x in (first, second))
+    around = cv2.copyMakeBorder(other, *[reach] * 4, cv2.BORDER_CONSTANT)
+    _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(around, fine, cv2.TM_CCORR))
+    if best > HOPELESS * min(np.square(fine).sum(), np.square(other).sum()):
+        yield shifted(*np.subtract(at, reach))
+    # Their centres and spreads settle all but a turn.
+    here, there = _spread(first), _spread(second)
+    turns = (np.vstack([cv2.getRotationMatrix2D((0, 0), a, 1), [0, 0, 1]]) for a in TURNS)
+    motions = [there @ turn @ np.linalg.inv(here) for turn in turns]
+    fine, other = (_blurred(x, 2 * BAND[0]) - _blurred(x, 2 * BAND[1]) for x in (first, second))
+    motion = max(motions, key=lambda motion: np.vdot(fine, pulled(other, motion, fine.shape)))
+    if np.abs(np.log(np.linalg.svdvals(motion[:2, :2]))).max() < np.log(MOST_STRETCH):
+        yield motion
 
 
-def _bent(first: Field, second: Field, shift: np.ndarray) -> Field:
+def _spread(figure: Field) -> Motion:
+    """From a unit circle to the ellipse that has a figure's centre and second moments."""
+    points, weights = pixel_grid(*figure.shape).reshape(-1, 2), figure.ravel() + 1e-9
+    variances, axes = np.linalg.eigh(np.cov(points.T, aweights=weights, bias=True))
+    motion = shifted(*np.average(points, 0, weights))
+    motion[:2, :2] = axes * np.sqrt(variances + 1) @ axes.T
+    return motion
+
+
+def _bent(first: Field, second: Field, start: Motion) -> Field:
     """The smooth flow from one figure to the other."""
     mesh = Mesh((first.shape[0], first.shape[1]))
-    nodes = mesh.rest + shift
+    nodes = mesh.rest @ start[:2, :2].T + start[:2, 2]
     prior = mesh.stiffness(SPRINGS), nodes
     for sigma in BLURS:
         wanted, seen = (_blurred(x, sigma) for x in (first, sample(second, mesh.places(nodes))))

@@ -17,7 +17,7 @@ from warpaint.images import Field, Image, resize
 from warpaint.tracking.dense import DenseTracker
 from warpaint.tracking.fields import reduced
 from warpaint.tracking.flow import DIS, Flows, Mask
-from warpaint.tracking.objects.following import ByFlow, Followed, by_sam, corrected
+from warpaint.tracking.objects.following import ByFlow, Followed, by_sam, tracked
 from warpaint.tracking.objects.matting import Matte, soft_matte
 from warpaint.tracking.objects.segmenter import Segmenter
 from warpaint.tracking.step import Step, step_back
@@ -100,11 +100,14 @@ class Trackers:
     ) -> Iterator[tuple[Image, Matte, Bookmark | None]]:
         """Each frame with the soft matte of an object, given that in the keyframe."""
         small, in_key = self.shape(key.shape), resize(opacity, self.object_shape(key.shape))
-        tracker, mask = self.dense(resize(key, small)), 255 * (opacity > 0.5).view(np.uint8)
+        tracker, mask = (
+            self.dense(source := resize(key, small)),
+            255 * (opacity > 0.5).view(np.uint8),
+        )
         if bookmark:
             tracker.resume(bookmark)
         for frame, rough, mark in self.objects(key, mask, frames, bookmark):
-            matte = corrected(frame, rough, in_key, tracker(resize(frame, small)))
+            matte = soft_matte(frame, rough, tracked(source, in_key, tracker(resize(frame, small))))
             yield frame, matte, mark and {**mark, **tracker.bookmark()}
 
     def select(self, frame: Image, selection: tuple[float, ...]) -> Image:

@@ -63,10 +63,11 @@ class BackdropModel(ObjectModel):
         camera = Camera(resize(source, shape), perspective=False)
         if bookmark:
             camera.resume(bookmark)
-        for frame, (opacity, old, _), mark in self._mattes(source, in_key, frames, bookmark):
-            to_key = camera(resize(frame, shape), grown(resize(opacity, shape) > 0.5, FAR))
+        for frame, matte, mark in self._mattes(source, in_key, frames, bookmark):
+            to_key = camera(resize(frame, shape), grown(resize(matte.opacity, shape) > 0.5, FAR))
             new = plate(rescaled(to_key, shape, frame.shape))
-            layer = _replaced(frame, resize(old, frame.shape), new, opacity)
+            # Where hair mixes with the old backdrop, that is taken out, or it would show as a rim.
+            layer = adding(scaled(new - matte.colours(frame), matte.opacity), frame, matte.opacity)
             yield layer._replace(bookmark=None if mark is None else {**mark, **camera.bookmark()})
 
     def _mattes(
@@ -81,9 +82,3 @@ class BackdropModel(ObjectModel):
         else:
             for frame, matte, mark in self.trackers.mattes(source, 1 - in_key, frames, bookmark):
                 yield frame, Matte(1 - matte.opacity, matte.back, matte.front), mark
-
-
-def _replaced(frame: Image, old: Field, new: Image, opacity: Field) -> Layer:
-    """Where hair mixes with the old backdrop, that is taken out, or it would show as a rim."""
-    old = old + scaled(frame - old, opacity**4)
-    return adding(scaled(new - old, opacity), frame, opacity)

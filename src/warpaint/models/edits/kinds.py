@@ -13,6 +13,7 @@ from warpaint.models.edits.thing import amount, core
 from warpaint.models.options import Kind
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.fields import (
+    grey,
     grow,
     grown,
     interior,
@@ -34,7 +35,7 @@ MOST_THINGS = 4  # of a kind, since each takes a tracker of its own
 SMALLEST, CRUMB = 60, 6  # pixels: the least of a thing, and of an edit of its own
 BACKDROP_AREA, BACKDROP_RIM = 0.04, 0.1  # the least that it covers of the picture and its border
 OUTLINE, BESIDE = 1.5, 6  # how much more of a step an outline is than a line so many pixels off
-NOISE = 24  # levels, by which JPEG changes strong colours at an edge
+NOISE = 56, 12  # levels, by which JPEG changes a strong colour at an edge, and its light
 FAINT = 3.0  # levels: an edge of less is noise
 ERASED = 0.55  # of an outline's strength, that is left when the thing has been painted out
 NEAR = 31  # pixels: the window within which removed pieces are one thing
@@ -70,11 +71,13 @@ class Comparison:
 
     def pieces(self) -> Iterator[Mask]:
         """The largest first, and none that is only the noise of a lossy file."""
-        noise = NOISE * (self.amount[~self.edited] > 0).any()
+        is_lossy = (self.amount[~self.edited] > 0).any()
+        light = cv2.absdiff(grey(self.source), grey(self.painted))
+        plain = (self.amount > NOISE[0]) | (light > NOISE[1]) | ~is_lossy
         _, labels, stats, _ = cv2.connectedComponentsWithStats(self.edited.view(np.uint8))
         for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA]):
             paint = self.paint(piece := labels == label)
-            if paint.any() and np.quantile(self.amount[paint], 0.8) > noise:
+            if paint.any() and plain[paint].mean() > 0.1:
                 yield piece
 
     def paint(self, piece: Mask) -> Mask:

@@ -63,8 +63,9 @@ class CleanPlate(Stage):
         votes = pulled(self.votes, to_plate, self.small, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
         held = self._pulled(self.picture, to_plate, self.full)
         before = resize(held, self.small)
-        gain = overall_gain(grey(small), grey(before))
-        error, known = small - np.float32(gain) * before, ~hole & (votes > UNKNOWN)
+        known = ~hole & (votes > UNKNOWN)
+        gain = overall_gain(*(grey(x)[known, None] for x in (small, before))) if known.any() else 1
+        error = small - np.float32(gain) * before
         light = _light(error, known)
         foreign = mean(beyond(small - light, np.float32(gain) * before), 3) > AGREES
         agrees = known & ~grow(foreign.view(np.uint8), 5).view(bool)

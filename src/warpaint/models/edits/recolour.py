@@ -8,7 +8,7 @@ import numpy as np
 from warpaint.bookmarks import Bookmark
 from warpaint.composite.layers import Layer
 from warpaint.composite.unmix import adding
-from warpaint.images import Field, Image, resize
+from warpaint.images import Field, Image
 from warpaint.models.edits.thing import ObjectModel, amount, opacity_of
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.fields import interior, scaled
@@ -53,12 +53,9 @@ class RecolourModel(ObjectModel):
         colour_map = ColourMap(source, painted, interior(done > 0))
         whole = np.abs(colour_map(source.astype(np.float32))).max(2)
         mattes = self.trackers.mattes(source, opacity_of(done, whole), frames, bookmark)
-        for frame, (opacity, front, _), mark in mattes:
-            x, y, width, height = cv2.boundingRect((opacity > 0).view(np.uint8))
+        for frame, matte, mark in mattes:
+            x, y, width, height = cv2.boundingRect((matte.opacity > 0).view(np.uint8))
             box, change = np.s_[y : y + height, x : x + width], np.zeros(frame.shape, np.float32)
             if width:
-                # At an edge, only the object's share of the colour goes through the map.
-                own, alpha = resize(front, frame.shape)[box], opacity[box]
-                own += scaled(frame[box] - own, alpha**4)
-                change[box] = scaled(colour_map(own), alpha)
-            yield adding(change, frame, opacity)._replace(bookmark=mark)
+                change[box] = scaled(colour_map(matte.colours(frame)[box]), matte.opacity[box])
+            yield adding(change, frame, matte.opacity)._replace(bookmark=mark)

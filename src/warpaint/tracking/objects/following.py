@@ -11,6 +11,7 @@ from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, resize
 from warpaint.tracking.fields import (
     difference,
+    grey,
     grow,
     grown,
     mean,
@@ -21,7 +22,7 @@ from warpaint.tracking.fields import (
     size,
 )
 from warpaint.tracking.flow import Flows, Mask, warp
-from warpaint.tracking.objects.matting import Matte, soft_matte
+from warpaint.tracking.objects.matting import Known
 from warpaint.tracking.track import Track, Tracker
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ MEMORIES = 2  # of its latest frames, besides the keyframe; more are slower and 
 SURE = 6.0  # a logit
 DOUBT = 8.0  # levels of mismatch along the flow, which halve a neighbouring frame's say
 LOST, TOO_FAST = 0.08, 0.13  # a say that is none, and the share of the outline that may have it
-SAME = 7.0  # levels within which a frame still shows what the keyframe did
+SAME = 5.0  # levels within which a frame still shows what the keyframe did
+RESAMPLED = 0.15  # of its local contrast, by which fine texture differs even so
 WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
 
 
@@ -135,17 +137,14 @@ def _by_colour(frame: Image, mask: Image, known: Mask) -> Image:
     return guess
 
 
-def corrected(frame: Image, rough: Image, in_key: Field, track: Track) -> Matte:
-    """A soft matte that is the keyframe's own wherever the frame plainly still shows that.
+def tracked(key: Image, in_key: Field, track: Track) -> Known:
+    """The keyframe's own matte, wherever a frame plainly still shows what the keyframe did.
 
-    This keeps what SAM would not, such as a faint tower or a sky that fades into haze.
+    That keeps what SAM would not, such as a faint tower or a sky that fades into haze.
     """
-    sure = track.tracked / (1 + (grow(mean(track.mismatch, 3), 3) / SAME) ** 4)
-    trust = resize(mean(shrink(sure.astype(np.float32), 3), 3), rough.shape)
-    own = warp(
-        in_key, resize(track.to_key * np.float32(rough.shape[1] / sure.shape[1]), rough.shape)
-    )
-    rough = np.where(trust > 0.5, 255 * (own > 0.5).view(np.uint8), rough)
-    matte = soft_matte(frame, rough)
-    own, trust = resize(own, frame.shape), resize(trust, frame.shape)
-    return matte._replace(opacity=matte.opacity + trust * (own - matte.opacity))
+    light = grey(track.lit)
+    allowed = SAME + RESAMPLED * mean(grow(light, 3) - shrink(light, 3), 5)
+    error = mean(cv2.absdiff(track.lit, warp(key, track.to_key, cv2.INTER_CUBIC)), 3)
+    sure = track.tracked / (1 + (np.maximum.reduce(cv2.split(error)) / allowed) ** 4)
+    to_key = resize(track.to_key * np.float32(in_key.shape[1] / key.shape[1]), in_key.shape)
+    return Known(warp(in_key, to_key), resize(shrink(sure.astype(np.float32), 3), in_key.shape))

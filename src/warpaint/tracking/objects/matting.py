@@ -12,11 +12,13 @@ from warpaint.tracking.flow import Mask
 
 REACH = 20  # pixels from the rough outline, within which colour may overrule it
 CORE = 2.0  # pixels from it, beyond which a pixel's colour stands for its side
-FIRMNESS = 1.2  # the rough mask's say in log odds, for each e-fold of distance from its outline
+FIRMNESS = 1.6  # the rough mask's say in log odds, for each e-fold of distance from its outline
+KNOWN = 5.0  # the say of a trusted track, in log odds
 ALIKE = 12.0  # levels between two colours of one surface
 RARE = 0.004  # the share that any colour is granted on either side
 EDGE = 5  # pixels: the window across an outline in which colours mix
-FAINT = 20.0  # levels between the two sides, below which their mix cannot be read
+HAIR = 5  # pixels: the window in which a hair is outvoted by what lies behind it
+FAINT = 35.0  # levels between the two sides, below which their mix cannot be read
 PLAIN = 0.08  # of that contrast: the deviation of a side against which single hairs show
 CLEAR = 0.08  # an opacity that is only noise
 
@@ -29,23 +31,43 @@ class Matte(NamedTuple):
     front: Field  # the object's colour near each pixel, in levels, at the mask's size
     back: Field
 
+    def colours(self, frame: Image) -> Field:
+        """The object's own in each pixel, which at an edge is only a share of the frame's."""
+        front, back = (resize(side, frame.shape) for side in (self.front, self.back))
+        unexplained = frame - back - scaled(front - back, self.opacity)
+        return front + scaled(
+            unexplained, self.opacity / (self.opacity**2 + (1 - self.opacity) ** 2)
+        )
 
-def soft_matte(frame: Image, mask: Image) -> Matte:
+
+class Known(NamedTuple):
+    """What else says where the object is, at the mask's size."""
+
+    opacity: Field
+    trust: Field
+
+
+def soft_matte(frame: Image, mask: Image, known: Known | None = None) -> Matte:
     """Colours decide each pixel's side near the outline, and then how much of each it shows."""
     small, inside = resize(frame, mask.shape), mask > 127
     colours = small.astype(np.float32)
+    own, trust = known or (np.zeros(mask.shape, np.float32),) * 2
+    inside = np.where(trust > 0.5, own > 0.5, inside)
     if inside.all() or not inside.any():
         return Matte(np.full(frame.shape[:2], inside.all(), np.float32), colours, colours)
     depth = signed_distance(inside)
     odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + _colour_odds(small, depth)
-    inside = cv2.GaussianBlur(odds, (3, 3), 0) > 0
+    inside = cv2.GaussianBlur(odds + KNOWN * trust * (2 * own - 1), (3, 3), 0) > 0
     sure = [shrink(side.view(np.uint8), EDGE).view(bool) for side in (inside, ~inside)]
+    bare = cv2.medianBlur(small, HAIR).astype(np.float32)
     front, back = (
-        spread(colours, side if side.any() else rough)
+        spread(bare, side if side.any() else rough)
         for side, rough in zip(sure, (depth > 0, depth < 0), strict=True)
     )
-    readable = _readable(colours, inside, sure, front, back)
-    return Matte(_opacity(frame, inside, readable, front, back), front, back)
+    readable = _readable(colours, inside, sure, front, back) * (1 - trust / 2)
+    rough = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0)
+    rough += mean(trust, 3) * (own - rough)
+    return Matte(_opacity(frame, rough, readable, front, back), front, back)
 
 
 @compiled
@@ -86,10 +108,9 @@ def _readable(colours: Field, inside: Mask, sure: list[Mask], front: Field, back
     return where * np.square(contrast) / (np.square(contrast) + FAINT**4)
 
 
-def _opacity(frame: Image, inside: Mask, readable: Field, front: Field, back: Field) -> Field:
+def _opacity(frame: Image, rough: Field, readable: Field, front: Field, back: Field) -> Field:
     """Where a pixel's colour lies on the line from the one side's to the other's."""
     axis = scaled(front - back, np.reciprocal(dot(front - back, front - back) + 1))
-    rough = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0)
     offset = rough * (1 - readable) - readable * dot(axis, back)
     opacity = dot(resize(scaled(axis, readable), frame.shape), frame) + resize(offset, frame.shape)
     return ((opacity - CLEAR) / (1 - 2 * CLEAR)).clip(0, 1)
