@@ -4,7 +4,7 @@ import cv2
 import pytest
 import torch
 
-from warpaint.streams import ahead, opencv_limited
+from warpaint.streams import ahead, copies, opencv_limited
 
 
 def test_ahead_keeps_order_passes_errors_and_ends_its_thread():
@@ -28,3 +28,13 @@ def test_thread_limits_stay_inside_their_streams():
     assert cv2.getNumThreads() == 5
     second.__exit__(None, None, None)
     assert (torch.get_num_threads(), cv2.getNumThreads()) == usual
+
+
+def test_copies_may_be_read_on_threads_of_their_own():
+    def slowly():
+        for number in range(50):
+            threading.Event().wait(0.001)
+            yield number
+
+    streams = [ahead(copy) for copy in copies(slowly(), 3)]
+    assert [*zip(*streams, strict=True)] == [(number,) * 3 for number in range(50)]

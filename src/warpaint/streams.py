@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from threading import Event, RLock, local
 from typing import TypeVar
 
@@ -52,6 +53,23 @@ def ahead(
         executor.shutdown(cancel_futures=True)
         boxed.close()
         close(items)
+
+
+def copies(items: Iterable[T], count: int) -> list[Iterator[T]]:
+    """As `tee`, for threads. Unlike that it frees each item at once, and not 57 at a time."""
+    source, lock, queues = iter(items), RLock(), [deque[T]() for _ in range(count)]
+
+    def copy(own: deque[T]) -> Iterator[T]:
+        while True:
+            with lock:
+                for item in () if own else islice(source, 1):
+                    for queue in queues:
+                        queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [*map(copy, queues)]
 
 
 def check_wanted() -> None:

@@ -1,16 +1,20 @@
 """Marks, such as tattoos, labels and lettering: paint that lies on a surface and rides with it."""
 
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import numpy as np
 
-from warpaint.bookmarks import Bookmark
+from warpaint.bookmarks import Bookmark, joined, part
 from warpaint.composite.layers import Layer
 from warpaint.composite.mattes import changed
 from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.models.edits.decal import Decal, layer_of
 from warpaint.models.protocol import Keyframe, Model
+from warpaint.streams import opencv_limited
 from warpaint.tracking.planes.chart import Chart
 from warpaint.tracking.planes.pieces import Box, pieces
 from warpaint.tracking.planes.tracker import SurfaceTracker
@@ -34,33 +38,35 @@ class MarkModel(Model):
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
         shape, parts = keyframe.source.shape, _pieces(keyframe)
-        decals = [Decal(*keyframe, *piece) for piece in parts]
-        surfaces = [SurfaceTracker(Chart.around(keyframe.source, *piece)) for piece in parts]
-        for number, surface in enumerate(surfaces if bookmark else []):
-            surface.resume(_of_mark(bookmark or {}, number))
-        for frame in frames:
-            patches, trusts = [], []
-            state: dict[str, np.ndarray] = {}
-            for number, (decal, surface) in enumerate(zip(decals, surfaces, strict=True)):
-                pose = surface(frame)
-                trusts.append(pose.confidence if pose else 0)
-                if pose and (patch := decal.drawn(surface.chart, pose, shape)):
-                    patches.append((*patch, pose.confidence))
-                state |= {f"{name}.{number}": x for name, x in surface.bookmark().items()}
-            confidence = _confidence(
-                [(box, c) for box, _, c in patches], min(trusts, default=1), shape
-            )
-            layer = layer_of([(box, paint) for box, paint, _ in patches], shape)
-            yield layer._replace(confidence=confidence, bookmark=state)
+        marks = [Mark(keyframe, piece, part(bookmark or {}, n)) for n, piece in enumerate(parts)]
+        # Their pictures are too small to share out, so each mark takes a core of its own.
+        with opencv_limited(1), ThreadPoolExecutor(os.cpu_count()) as pool:
+            for frame in frames:
+                found = [*pool.map(Mark.__call__, marks, repeat(frame))]
+                patches = [(patch, trust) for patch, trust in found if patch]
+                least = min((trust for _, trust in found), default=1)
+                yield layer_of([patch for patch, _ in patches], shape)._replace(
+                    confidence=_confidence([(box, c) for (box, _), c in patches], least, shape),
+                    bookmark=joined({n: mark.surface.bookmark() for n, mark in enumerate(marks)}),
+                )
+
+
+class Mark:
+    def __init__(self, keyframe: Keyframe, piece: tuple[Box, Image], bookmark: Bookmark) -> None:
+        self.decal = Decal(*keyframe, *piece)
+        self.surface = SurfaceTracker(Chart.around(keyframe.source, *piece))
+        if bookmark:
+            self.surface.resume(bookmark)
+
+    def __call__(self, frame: Image) -> tuple[tuple[Box, Field] | None, float]:
+        """Its paint, unless that is out of sight, and its confidence."""
+        if not (pose := self.surface(frame)):
+            return None, 0
+        return self.decal.drawn(self.surface.chart, pose, frame.shape), pose.confidence
 
 
 def _pieces(keyframe: Keyframe) -> list[tuple[Box, Image]]:
     return pieces(changed(keyframe.painted, keyframe.source))
-
-
-def _of_mark(bookmark: Bookmark, number: int) -> Bookmark:
-    suffix = f".{number}"
-    return {name.removesuffix(suffix): x for name, x in bookmark.items() if name.endswith(suffix)}
 
 
 def _confidence(marks: list[tuple[Box, float]], least: float, shape: tuple[int, ...]) -> Field:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, reduce
-from itertools import tee
 
 from warpaint.bookmarks import Bookmark, joined, part
 from warpaint.composite.layers import Layer, stacked
@@ -17,7 +16,7 @@ from warpaint.models.edits.recolour import RecolourModel
 from warpaint.models.edits.removal import RemovalModel
 from warpaint.models.options import Kind
 from warpaint.models.protocol import Keyframe, Model
-from warpaint.streams import close
+from warpaint.streams import close, copies
 from warpaint.tracking.trackers import Trackers
 
 NAMES = {
@@ -72,7 +71,9 @@ class EditsModel(Model):
             return
         with ExitStack() as stack:
             streams = []
-            for number, (edit, own) in enumerate(zip(edits, tee(frames, len(edits)), strict=True)):
+            for number, (edit, own) in enumerate(
+                zip(edits, copies(frames, len(edits)), strict=True)
+            ):
                 model = self.models[edit.kind]
                 streams.append(
                     model.propagate(alone(keyframe, edit), own, part(bookmark or {}, number))

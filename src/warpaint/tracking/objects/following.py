@@ -1,6 +1,7 @@
 """Follow an object's mask through frames that lead away from its keyframe."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +37,7 @@ LOST, TOO_FAST = 0.08, 0.13  # a say that is none, and the share of the outline 
 SAME = 5.0  # levels within which a frame still shows what the keyframe did
 RESAMPLED = 0.15  # of its local contrast, by which fine texture differs even so
 WINDOWS = (61, 15)  # pixels within which a new surface looks for ones of its colour
+STATE = "Sam.features", "Sam.pointers", "Sam.frame", "Sam.logits"
 
 
 class Followed(NamedTuple):
@@ -60,24 +62,32 @@ def by_sam(
     """
     from warpaint.tracking.objects.sam import Memory
 
-    frames, shape = iter(frames), mask.shape
     first, latest, before = sam.start(key, mask)[1], [], list[tuple[Image, Field]]()
     if bookmark:
-        latest = [*map(Memory, bookmark["Sam.features"], bookmark["Sam.pointers"])]
-        before = [(bookmark["Sam.frame"], bookmark["Sam.logits"])]
-    while group := [*islice(frames, count := EVERY if before else 1)]:
-        logits, memory = sam.follow(group[-1], [first, *latest])
-        after = resize(group[-1], shape), _logits(logits, shape)
-        for frame in group[:-1]:
-            between, unexplained = _between(resize(frame, shape), [*before, after], flows)
-            if exact and unexplained > TOO_FAST:
-                between = _logits(sam.follow(frame, [first, *latest[1:], memory])[0], shape)
-            yield Followed(frame, _mask(between), None)
-        latest, before = [*latest, memory][-MEMORIES:], [after]
-        features, pointers = map(np.stack, zip(*latest, strict=True))
-        state = {"features": features, "pointers": pointers, "frame": after[0], "logits": after[1]}
-        bookmark = {f"Sam.{name}": x for name, x in state.items()} if len(group) == count else None
-        yield Followed(group[-1], _mask(after[1]), bookmark)
+        features, pointers, frame, logits = (bookmark[name] for name in STATE)
+        latest, before = [*map(Memory, features, pointers)], [(frame, logits)]
+    shape, groups = mask.shape, _groups(iter(frames), EVERY if before else 1)
+    with closing(sam.stage((group, sam.encode(group[-1])) for group in groups)) as encoded:
+        for group, last in encoded:
+            logits, memory = sam.follow(last, [first, *latest])
+            after, latest = (
+                (resize(group[-1], shape), _logits(logits, shape)),
+                [*latest, memory][-MEMORIES:],
+            )
+            for frame in group[:-1]:
+                between, unexplained = _between(resize(frame, shape), [*before, after], flows)
+                if exact and unexplained > TOO_FAST:
+                    between = _logits(sam.follow(sam.encode(frame), [first, *latest])[0], shape)
+                yield Followed(frame, _mask(between), None)
+            state = zip(STATE, (*map(np.stack, zip(*latest, strict=True)), *after), strict=True)
+            is_whole, before = len(group) == EVERY or not before, [after]
+            yield Followed(group[-1], _mask(after[1]), dict(state) if is_whole else None)
+
+
+def _groups(frames: Iterator[Image], first: int) -> Iterator[list[Image]]:
+    while group := [*islice(frames, first)]:
+        yield group
+        first = EVERY
 
 
 def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> tuple[Field, float]:

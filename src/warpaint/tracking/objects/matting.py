@@ -12,13 +12,13 @@ from warpaint.tracking.flow import Mask
 
 REACH = 20  # pixels from the rough outline, within which colour may overrule it
 CORE = 2.0  # pixels from it, beyond which a pixel's colour stands for its side
-FIRMNESS = 1.6  # the rough mask's say in log odds, for each e-fold of distance from its outline
+FIRMNESS = 2.0  # the rough mask's say in log odds, for each e-fold of distance from its outline
 KNOWN = 5.0  # the say of a trusted track, in log odds
 ALIKE = 12.0  # levels between two colours of one surface
-RARE = 0.004  # the share that any colour is granted on either side
+RARE = 0.008  # the share that any colour is granted on either side
 EDGE = 5  # pixels: the window across an outline in which colours mix
 HAIR = 5  # pixels: the window in which a hair is outvoted by what lies behind it
-FAINT = 35.0  # levels between the two sides, below which their mix cannot be read
+FAINT = 50.0  # levels between the two sides, below which their mix cannot be read
 PLAIN = 0.08  # of that contrast: the deviation of a side against which single hairs show
 CLEAR = 0.08  # an opacity that is only noise
 
@@ -64,7 +64,8 @@ def soft_matte(frame: Image, mask: Image, known: Known | None = None) -> Matte:
         spread(bare, side if side.any() else rough)
         for side, rough in zip(sure, (depth > 0, depth < 0), strict=True)
     )
-    readable = _readable(colours, inside, sure, front, back) * (1 - trust / 2)
+    readable = _readable(colours, inside, sure, front, back)
+    readable *= 1 - trust / 2
     rough = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0)
     rough += mean(trust, 3) * (own - rough)
     return Matte(_opacity(frame, rough, readable, front, back), front, back)

@@ -1,16 +1,19 @@
 """SAM 2.1 (Ravi et al. 2024), one frame at a time. The caller keeps its memories."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 import transformers
 from torch import Tensor
 
-from warpaint.devices import fast_dtype, pick_device
+from warpaint.devices import fast_dtype, pick_device, takes_threads
 from warpaint.images import Field, Image, resize
+from warpaint.streams import ahead
+
+T = TypeVar("T")
 
 SIDE = 448  # pixels: far below the 1024 that it was trained at, and a whole number of its windows
 PATCH = 16  # pixels
@@ -25,8 +28,13 @@ class Memory(NamedTuple):
     pointer: Field
 
 
+class Encoded(NamedTuple):
+    pixels: Tensor
+    features: dict[str, Any]
+
+
 class Sam:
-    """Both calls give logits on a coarse, square grid over the frame, and the frame's memory."""
+    """`start` and `follow` give logits on a coarse, square grid, and the frame's memory."""
 
     def __init__(self, folder: Path, device: torch.device | None) -> None:
         settings, _ = transformers.Sam2VideoConfig.get_config_dict(folder)
@@ -41,7 +49,18 @@ class Sam:
         self.network = transformers.Sam2VideoModel.from_pretrained(
             folder, config=config, dtype=self.dtype, use_safetensors=True
         ).to(self.device)
+        self.threads = max(torch.get_num_threads() // 2, 1)
         self.places: Tensor | None = None  # the memories' positional encoding
+
+    @torch.inference_mode()
+    def encode(self, frame: Image) -> Encoded:
+        """Two thirds of the work. It needs no memories, and so may run ahead."""
+        pixels = self._tensor((resize(frame, (SIDE, SIDE)) - MEAN) / DEVIATION).permute(2, 0, 1)
+        found = self.network.get_image_features(pixels[None], return_dict=True)
+        features = found.fpn_hidden_states, found.fpn_position_encoding
+        return Encoded(
+            pixels, dict(zip(("vision_feats", "vision_pos_embeds"), features, strict=True))
+        )
 
     def start(self, frame: Image, prompt: Image | tuple[float, ...]) -> tuple[Field, Memory]:
         """From a mask, a point or a box."""
@@ -55,9 +74,9 @@ class Sam:
             mask = torch.from_numpy(resize(prompt, (SIDE, SIDE)) > 127)
             session.add_mask_inputs(0, 0, mask[None, None])
         session.obj_with_new_inputs = [0]
-        return self._run(session, frame, 0)
+        return self._run(session, self.encode(frame), 0)
 
-    def follow(self, frame: Image, memories: Sequence[Memory]) -> tuple[Field, Memory]:
+    def follow(self, frame: Encoded, memories: Sequence[Memory]) -> tuple[Field, Memory]:
         """`memories` are the one from `start`, and then the latest few in order."""
         session = self._session()
         for index, (features, pointer) in enumerate(memories):
@@ -69,6 +88,12 @@ class Sam:
             session.store_output(0, index, None, outputs, is_conditioning_frame=not index)
         return self._run(session, frame, len(memories))
 
+    def stage(self, items: Iterable[T]) -> Generator[T, None, None]:
+        """One of two side by side. That uses the cores better than each with all of them."""
+        if takes_threads(self.device):
+            return ahead(items, torch_threads=self.threads)
+        return (item for item in items)
+
     def _session(self) -> Any:
         """A new one for each frame, since a session keeps all that it has seen."""
         session = transformers.Sam2VideoInferenceSession(
@@ -77,9 +102,9 @@ class Sam:
         session.obj_id_to_idx(0)
         return session
 
-    def _run(self, session: Any, frame: Image, index: int) -> tuple[Field, Memory]:
-        pixels = self._tensor((resize(frame, (SIDE, SIDE)) - MEAN) / DEVIATION).permute(2, 0, 1)
-        logits = self.network(session, index, pixels).pred_masks[0, 0]
+    def _run(self, session: Any, frame: Encoded, index: int) -> tuple[Field, Memory]:
+        session.cache.cache_vision_features(index, frame.features)
+        logits = self.network(session, index, frame.pixels).pred_masks[0, 0]
         features, places, pointer = (
             session.get_output(0, index, name, is_conditioning_frame=not index)
             for name in ("maskmem_features", "maskmem_pos_enc", "object_pointer")
