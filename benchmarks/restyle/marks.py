@@ -12,8 +12,6 @@ import warpaint
 from benchmarks.restyle.edits import BASE, Case, Frames, blur, pixel_grid, sample, to_uint8
 from benchmarks.restyle.truth import footage, placement
 from warpaint.api import CLIP
-from warpaint.models.edits.marks import MarkModel
-from warpaint.tracking.trackers import Trackers
 
 LENGTH = 48
 SIDE = 640  # pixels
@@ -62,8 +60,7 @@ def main() -> None:
     (still,) = footage(CLIP, 1, SIDE)
     for name, place in SURFACES.items():
         case = covered_and_shaded(still, place)
-        model = MarkModel(Trackers())
-        output = [*warpaint.restyle_frames(case.source, case.truth[0], model=model, resume=False)]
+        output = [*warpaint.restyle_frames(case.source, case.truth[0], resume=False)]
         print(f"{name:8}", *(f"{key} {x:.3f} " for key, x in scores(output, case).items()))
 
 

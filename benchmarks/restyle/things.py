@@ -79,16 +79,20 @@ def removal_unpainted(shot: Shot) -> float:
     return psnr(output, shot.scene, [a > 0.5 for a in shot.cover])
 
 
+def skies(shot: Shot) -> Frames:
+    """A slanting gradient that pans with the scene."""
+    height, width = shot.cover[0].shape
+    levels = (at @ [0.1, 1] / (height + 0.1 * width) for at in shot.places)
+    return [np.dstack([np.interp(x, (-0.1, 0.5, 1.1), tones) for tones in SKY.T]) for x in levels]
+
+
 def backdrop(shot: Shot) -> float:
     """PSNR where a smooth backdrop shows that the keyframe did not."""
-    height, width = shot.cover[0].shape
-    skies, areas = [], []
-    for at, cover in zip(shot.places, shot.cover, strict=True):
-        level = (at[..., 1] + 0.1 * at[..., 0]) / (height + 0.1 * width)
-        skies.append(np.dstack([np.interp(level, (-0.1, 0.5, 1.1), tones) for tones in SKY.T]))
-        hidden = (sample(shot.cover[0], at) > 0.5) | (at[..., 0] > width - 1)
-        areas.append(hidden & (cover < 0.01))
-    truth = shot.over(skies, shot.thing)
+    first, truth = shot.cover[0], shot.over(skies(shot), shot.thing)
+    areas = [
+        ((sample(first, at) > 0.5) | (at[..., 0] > first.shape[1] - 1)) & (cover < 0.01)
+        for at, cover in zip(shot.places, shot.cover, strict=True)
+    ]
     return psnr(restyled(shot.source, truth[0]), truth, areas)
 
 

@@ -10,7 +10,7 @@ from warpaint.project.options import FileOptions, ProjectOptions
 
 @dataclass(frozen=True, kw_only=True)
 class DemoOptions(FileOptions, ModelOptions):
-    """Those that `demo` takes."""
+    """The options of `demo`."""
 
 
 @dataclass(frozen=True, kw_only=True)

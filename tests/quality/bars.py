@@ -14,7 +14,7 @@ def as_good(name, score, measured):
             return score >= measured - 0.4
         case [*_, "flicker" | "error"]:
             return score <= 1.06 * measured + 0.005
-        case ["revealed", "detail"]:  # it depends on which strokes happen to be borrowed
+        case ["revealed", "detail"]:  # it depends on which strokes happen to be chosen
             return abs(score - 1) <= abs(measured - 1) + 0.06
         case [*_, "detail" | "strokes" | "motion" | "IoU"]:
             return abs(score - 1) <= abs(measured - 1) + 0.02

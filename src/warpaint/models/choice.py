@@ -44,7 +44,9 @@ def load_model(
         merge=chosen.merge,
     )
     if prompted.prompt is None:
-        return EditsModel(replace(builtin, steps=chosen.steps or 1), trackers, chosen.kind)
+        return EditsModel(
+            replace(builtin, steps=chosen.steps or 1), trackers, chosen.kind, chosen.stick or 0
+        )
     from warpaint.models.flowvid.loading.load import load
 
     # Stable Diffusion hands over a new keyframe every few frames: too often for a slow fit.

@@ -29,7 +29,7 @@ class ModelOptions(Group):
     """The optical flow: DIS is fast; RAFT follows large motion, and needs torchvision."""
     stick: float | None = None
     """From 0, where paint follows changes of light, to 1, where it keeps the colour that it was
-    painted in. By default a look follows the exposure of the whole frame."""
+    painted in. By default marks take their surface's shade, and other paint the exposure."""
     weights: Path | None = None
     """Other weights for the built-in model, from `warpaint train builtin`."""
 

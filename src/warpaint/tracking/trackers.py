@@ -109,7 +109,9 @@ class Trackers:
         if bookmark:
             tracker.resume(bookmark)
         for frame, rough, mark in self.objects(key, mask, frames, bookmark):
-            matte = soft_matte(frame, rough, tracked(source, in_key, tracker(resize(frame, small))))
+            track = tracker(resize(frame, small))
+            matte = soft_matte(frame, rough, tracked(source, in_key, track))
+            matte = matte._replace(exposure=track.exposure)
             yield frame, matte, mark and {**mark, **tracker.bookmark()}
 
     def select(self, frame: Image, selection: tuple[float, ...]) -> Image:

@@ -50,7 +50,7 @@ def test_the_pale_parts_of_a_strong_look_count_but_noise_beside_it_does_not(tint
     assert touched(change / 127.5)[:, 44:].mean() == bool(tint)
 
 
-def test_seams_between_borrowed_patches_draw_no_streaks_at_full_size():
+def test_seams_between_patches_draw_no_streaks_at_full_size():
     wall, flow = np.full((128, 256, 3), 128, np.uint8), np.zeros((32, 64, 2), np.float32)
     painted, nothing = wall.copy(), np.zeros((32, 64, 3), np.float32)
     painted[:, 150:170] = np.random.default_rng(0).integers(256, size=(128, 20, 3))

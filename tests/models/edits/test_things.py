@@ -105,6 +105,18 @@ def test_a_bookmark_goes_on_with_the_same_layers(shot, kind):
     assert [layer.bookmark is not None for layer in whole] == [True, False, False, True, False]
 
 
+@pytest.mark.parametrize("kind", ["mark", "recolour", "backdrop"])
+def test_paint_fades_with_the_picture_unless_it_sticks(shot, kind):
+    frame, painted = shot.source[0], painting(shot, kind)
+    where = cv2.erode(np.uint8(np.abs(np.int16(painted) - frame).max(2) > 20), None) > 0
+    for stick, light in ((None, 0.7), (1, 1)):
+        layers = load_model({"stick": stick}).propagate(
+            Keyframe(frame, painted), [np.uint8(0.7 * frame)]
+        )
+        [result] = (over(layer, np.uint8(0.7 * frame)) for layer in layers)
+        assert result[where].mean() / painted[where].mean() == pytest.approx(light, abs=0.05)
+
+
 def test_offline_the_flow_serves_and_the_run_says_so(shot, tmp_path):
     truth = shot.over(shot.scene, [*map(tinted, shot.thing)])
     PIL.Image.fromarray(truth[0]).save(tmp_path / "key.png")

@@ -66,6 +66,7 @@ class BackdropModel(ObjectModel):
         for frame, matte, mark in self._mattes(source, in_key, frames, bookmark):
             to_key = camera(resize(frame, shape), grown(resize(matte.opacity, shape) > 0.5, FAR))
             new = plate(rescaled(to_key, shape, frame.shape))
+            new = cv2.convertScaleAbs(new, alpha=matte.exposure ** (1 - self.stick))
             # Where hair mixes with the old backdrop, that is taken out, or it would show as a rim.
             layer = adding(scaled(new - matte.colours(frame), matte.opacity), frame, matte.opacity)
             yield layer._replace(bookmark=None if mark is None else {**mark, **camera.bookmark()})
@@ -81,4 +82,4 @@ class BackdropModel(ObjectModel):
             yield from self.trackers.mattes(source, in_key, frames, bookmark)
         else:
             for frame, matte, mark in self.trackers.mattes(source, 1 - in_key, frames, bookmark):
-                yield frame, Matte(1 - matte.opacity, matte.back, matte.front), mark
+                yield frame, Matte(1 - matte.opacity, matte.back, matte.front, matte.exposure), mark

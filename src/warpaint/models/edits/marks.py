@@ -26,9 +26,9 @@ CONFIDENCE_SIDE = 64  # pixels: the longer side of a layer's confidence
 class MarkModel(Model):
     """Its keyframes equal their source exactly, except where the marks are."""
 
-    def __init__(self, trackers: Trackers) -> None:
-        self.trackers = trackers
-        self.fingerprint = digest(code_digest(__name__), trackers.fingerprint)
+    def __init__(self, trackers: Trackers, stick: float = 0) -> None:
+        self.trackers, self.stick = trackers, stick
+        self.fingerprint = digest(code_digest(__name__), trackers.fingerprint, stick)
 
     def layer(self, keyframe: Keyframe) -> Layer:
         decals = (Decal(*keyframe, *piece) for piece in _pieces(keyframe))
@@ -42,7 +42,7 @@ class MarkModel(Model):
         # Their pictures are too small to share out, so each mark takes a core of its own.
         with opencv_limited(1), ThreadPoolExecutor(os.cpu_count()) as pool:
             for frame in frames:
-                found = [*pool.map(Mark.__call__, marks, repeat(frame))]
+                found = [*pool.map(Mark.__call__, marks, repeat(frame), repeat(self.stick))]
                 patches = [(patch, trust) for patch, trust in found if patch]
                 least = min((trust for _, trust in found), default=1)
                 yield layer_of([patch for patch, _ in patches], shape)._replace(
@@ -58,10 +58,11 @@ class Mark:
         if bookmark:
             self.surface.resume(bookmark)
 
-    def __call__(self, frame: Image) -> tuple[tuple[Box, Field] | None, float]:
+    def __call__(self, frame: Image, stick: float) -> tuple[tuple[Box, Field] | None, float]:
         """Its paint, unless that is out of sight, and its confidence."""
         if not (pose := self.surface(frame)):
             return None, 0
+        pose = pose._replace(shade=pose.shade ** (1 - stick))
         return self.decal.drawn(self.surface.chart, pose, frame.shape), pose.confidence
 
 

@@ -29,15 +29,15 @@ NAMES = {
 
 
 class EditsModel(Model):
-    def __init__(self, look: Model, trackers: Trackers, kind: Kind | None = None) -> None:
+    def __init__(self, look: Model, trackers: Trackers, kind: Kind | None, stick: float) -> None:
         """`kind` overrides what each keyframe seems to hold."""
         self.look, self.kind = look, kind
         self.models: dict[Kind, Model] = {
             "look": look,
-            "mark": MarkModel(trackers),
-            "recolour": RecolourModel(trackers),
+            "mark": MarkModel(trackers, stick),
+            "recolour": RecolourModel(trackers, stick),
             "removal": RemovalModel(trackers),
-            "backdrop": BackdropModel(trackers),
+            "backdrop": BackdropModel(trackers, stick),
         }
         self.last: tuple[str, list[Edit]] = "", []
 

@@ -57,5 +57,8 @@ class RecolourModel(ObjectModel):
             x, y, width, height = cv2.boundingRect((matte.opacity > 0).view(np.uint8))
             box, change = np.s_[y : y + height, x : x + width], np.zeros(frame.shape, np.float32)
             if width:
-                change[box] = scaled(colour_map(matte.colours(frame)[box]), matte.opacity[box])
+                own = matte.colours(frame)[box]
+                as_in_key = own / np.float32(matte.exposure)
+                new = (as_in_key + colour_map(as_in_key)) * matte.exposure ** (1 - self.stick)
+                change[box] = scaled(new - own, matte.opacity[box])
             yield adding(change, frame, matte.opacity)._replace(bookmark=mark)

@@ -14,9 +14,10 @@ STRONG = 0.3  # of an edit's usual strength: a weaker change is its fringe
 
 
 class ObjectModel(Model):
-    def __init__(self, trackers: Trackers) -> None:
-        self.trackers = trackers
-        self.fingerprint = digest(code_digest(type(self).__module__), trackers.fingerprint)
+    def __init__(self, trackers: Trackers, stick: float = 0) -> None:
+        """With a `stick` of 1, paint keeps its colour when the light changes."""
+        self.trackers, self.stick = trackers, stick
+        self.fingerprint = digest(code_digest(type(self).__module__), trackers.fingerprint, stick)
 
     def variant(self, keyframe: Keyframe) -> object:
         return bool(self.trackers.segmenter.folder)

@@ -30,6 +30,7 @@ class Matte(NamedTuple):
     opacity: Field  # at full size
     front: Field  # the object's colour near each pixel, in levels, at the mask's size
     back: Field
+    exposure: float = 1  # of the frame, where the keyframe's is 1
 
     def colours(self, frame: Image) -> Field:
         """The object's own in each pixel, which at an edge is only a share of the frame's."""
