@@ -77,7 +77,8 @@ class BackdropModel(ObjectModel):
         """The side that is more of a thing is followed, and all that is new joins the other."""
         if (in_key > 0.5).mean() > WHOLE:
             for frame in frames:
-                yield frame, Matte(np.ones_like(in_key), *[frame.astype(np.float32)] * 2), {}
+                old = frame.astype(np.float32)
+                yield frame, Matte(np.ones_like(in_key), old, old), {}
         elif rim_share(in_key > 0.5) < 0.5:
             yield from self.trackers.mattes(source, in_key, frames, bookmark)
         else:
