@@ -5,6 +5,8 @@
 The scene and the cut-out are the demo clip's first frame, so the right result is known throughout.
 """
 
+import time
+
 import cv2
 import numpy as np
 
@@ -60,8 +62,10 @@ def main() -> None:
     (still,) = footage(CLIP, 1, SIDE)
     for name, place in SURFACES.items():
         case = covered_and_shaded(still, place)
+        start = time.perf_counter()
         output = [*warpaint.restyle_frames(case.source, case.truth[0], resume=False)]
-        print(f"{name:8}", *(f"{key} {x:.3f} " for key, x in scores(output, case).items()))
+        figures = {"frames a second": LENGTH / (time.perf_counter() - start)} | scores(output, case)
+        print(f"{name:8}", *(f"{key} {x:.3f} " for key, x in figures.items()))
 
 
 if __name__ == "__main__":

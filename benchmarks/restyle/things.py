@@ -5,6 +5,7 @@
 The cut-out is the demo's rabbit. The scene is by default the rest of that frame.
 """
 
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,7 +106,9 @@ def recolouring(shot: Shot) -> float:
 def main(*, scene: Path | None = None) -> None:
     shot = crossing(scene)
     for job in (removal, removal_unpainted, backdrop, recolouring):
-        print(f"{job.__name__:18} {job(shot):.3f}", flush=True)
+        start, score = time.perf_counter(), job(shot)
+        rate = LENGTH / (time.perf_counter() - start)
+        print(f"{job.__name__:18} {score:.3f}, at {rate:.1f} frames a second", flush=True)
 
 
 if __name__ == "__main__":

@@ -105,6 +105,16 @@ def test_a_mark_goes_behind_a_passing_thing_and_comes_back_whole():
     assert error(output[-1], truth[-1]) < 0.05 * error(source[-1], truth[-1])
 
 
+def test_a_thing_of_the_surface_s_own_colours_hides_a_mark():
+    ground, slab = (texture(seed, 160, 240, contrast=0.2) for seed in (0, 1))
+    source, truth = [], []
+    for edge in range(0, 200, 5):
+        for clip, picture in ((source, ground.copy()), (truth, lettered(ground, 2))):
+            picture[:, :edge] = slab[:, 240 - edge :]
+            clip.append(picture)
+    assert placement(restyle(source, truth[0]), edits.Case(source, truth))["IoU"] > 0.9
+
+
 def test_a_thing_that_creeps_over_a_mark_hides_it():
     hand = np.full((HEIGHT, WIDTH, 3), (200, 130, 90))
     floor, across = texture(5, contrast=0.15), np.arange(WIDTH)[:, None]

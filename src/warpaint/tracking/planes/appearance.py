@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from warpaint.bookmarks import Stage
@@ -43,6 +44,10 @@ SLIDING = 1.5  # pixels: what has moved further against the mesh is not on the s
 SAME_TEXTURE = 0.8  # a correlation
 CLEARLY = 0.4  # a lesser correlation, by this much, is another texture's
 SLIDING_WINDOW = 13  # pixels
+MATT = 0.86  # a share of texture that matches: on a surface with less, reflections slide too
+CORNER = 0.05  # the least structure of a texture across its main direction
+SPREAD = 5  # pixels: the window round a sliding texture that belongs with it
+PASSING = 1.7  # the amount of change that such a thing counts for
 SAME_COLOUR = 24  # levels, in all channels together
 RIM = 7  # pixels: the window around a foreign thing in which a change may be its own
 STRANGE = 0.7  # how surely a colour belongs to foreign things
@@ -58,7 +63,17 @@ class Sight(NamedTuple):
 class Appearance(Stage):
     """All of it lies on the chart."""
 
-    REMEMBERS = ("look", "memory", "cover", "cover_colours", "foreign", "steady", "exposure")
+    REMEMBERS = (
+        "look",
+        "memory",
+        "cover",
+        "cover_colours",
+        "foreign",
+        "steady",
+        "exposure",
+        "last",
+        "passing",
+    )
 
     def __init__(self, chart: Chart, flow: Flow) -> None:
         self.chart, self.flow = chart, flow
@@ -73,6 +88,7 @@ class Appearance(Stage):
     def forget(self) -> None:
         self.look = self.memory = self.chart.key.colour
         self.cover = np.zeros(self.chart.mesh.shape, bool)
+        self.last, self.passing = self.texture.light, np.zeros(self.cover.shape, np.float32)
 
     @property
     def clear(self) -> Field:
@@ -118,14 +134,35 @@ class Appearance(Stage):
         """Find the cover. How much each pixel has changed, where 1 is plainly."""
         now, known = view.colour, view.inside * self.chart.key.inside > 0
         gone = np.minimum(*(erased(view.texture, then) for then in (self.texture, lately)))
-        gone *= np.float32(np.interp(self.steady, STEADY, (0, 1)))
+        steady = np.float32(np.interp(self.steady, STEADY, (0, 1)))
         amount = self._change(now)
-        amount += gone * (ERASED[0] * amount + ERASED[1])
+        plain = shrink((amount > STRONG).view(np.uint8), 7)
+        amount += steady * gone * (ERASED[0] * amount + ERASED[1])
+        # Beside a plain cover, its motion would only spill over its edge.
+        amount += PASSING * self._passing(view, alike) * (1 - grow(plain, 4 * SLIDING_WINDOW))
         kept = shrink(ramp(alike, *KEPT), 5)
         amount *= 1 - kept
         amount = self._by_colour(now, amount, kept, known)
         self.cover = in_front(things(self.chart, amount, known, self.cover), self._overhang())
         return amount
+
+    def _passing(self, view: View, alike: Field) -> Field:
+        """What slides over the surface with a texture of its own, whatever its colour.
+
+        A shadow's edge slides too, but runs only one way. Once seen, a cover is followed.
+        """
+        now, last = view.texture, Texture(self.last)
+        flow, self.last = self.flow(now.image, last.image), now.light
+        moved, stayed = (
+            correlation(now.detail, then, SLIDING_WINDOW)
+            for then in (warp(last.detail, flow), last.detail)
+        )
+        slides = (moved > SAME_TEXTURE) & (moved > stayed + CLEARLY) & (length(flow) > SLIDING)
+        slides &= cv2.cornerMinEigenVal(now.detail, SLIDING_WINDOW) > CORNER
+        follows = warp(self.passing, flow) * (moved > np.maximum(stayed + CLEARLY / 2, MATCHING[0]))
+        passing = np.maximum(grow(slides.view(np.uint8), SPREAD), follows) * (self.steady > MATT)
+        self.passing = passing * ramp(alike, *MATCHING[::-1])
+        return self.passing
 
     def _by_colour(self, now: Field, amount: Field, kept: Field, known: Mask) -> Field:
         """A thing that plainly covers some of the surface gives away its less plain parts."""
