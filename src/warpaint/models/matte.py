@@ -14,6 +14,7 @@ from warpaint.models.protocol import Keyframe, Model
 from warpaint.tracking.fields import mean, paste, shrink
 from warpaint.tracking.flow import warp
 from warpaint.tracking.objects.following import ByFlow
+from warpaint.tracking.objects.outline import outline_of
 from warpaint.tracking.trackers import Trackers
 
 
@@ -21,9 +22,15 @@ class MatteModel(Model):
     """Its keyframes are masks in place of paintings, and so are the colours of its layers."""
 
     def __init__(self, trackers: Trackers, *, objects: bool = False) -> None:
-        """With `objects`, the masks are of things, and keep to their outlines."""
-        self.trackers, self.objects = trackers, objects and bool(trackers.segmenter.folder)
-        self.fingerprint = digest(code_digest(__name__), trackers.fingerprint, self.objects)
+        """A mask that traces a thing's outline is followed as an object; with `objects`, any is."""
+        self.trackers, self.objects = trackers, objects
+        self.fingerprint = digest(code_digest(__name__), trackers.fingerprint)
+
+    def variant(self, keyframe: Keyframe) -> bool:
+        """Whether SAM follows it."""
+        source, mask = (resize(x, self.trackers.object_shape(x.shape)) for x in keyframe)
+        is_thing = self.objects or outline_of(source, mask > 127).stands_out
+        return is_thing and bool(self.trackers.segmenter.folder)
 
     def layer(self, keyframe: Keyframe) -> Layer:
         return Layer(keyframe.painted)
@@ -32,7 +39,7 @@ class MatteModel(Model):
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
         source, mask = keyframe
-        if self.objects:
+        if self.variant(keyframe):
             for _, matte, mark in self.trackers.mattes(
                 source, mask * np.float32(1 / 255), frames, bookmark
             ):

@@ -27,6 +27,7 @@ from warpaint.tracking.objects.matting import Matte
 MARGIN = 0.25  # of the picture, by which the plate is continued on each side
 FRINGE = 0.02  # of the picture: the window at the painting's edge that may be half transparent
 WHOLE = 0.998  # of the picture: a backdrop with nothing in front of it, as for use with a mask
+SIDES = 0.18  # of the picture, at its left and right: where a subject that is not known is not
 FAR = 15  # pixels: the window round the backdrop whose corners also show the camera's motion
 
 
@@ -61,10 +62,12 @@ class BackdropModel(ObjectModel):
         shape = self.trackers.object_shape(source.shape)
         in_key = opacity_of(done, amount(source, plate(np.eye(3))))
         camera = Camera(resize(source, shape), perspective=False)
+        sides = np.abs(pixel_grid(*shape)[..., 0] / shape[1] - 0.5) > 0.5 - SIDES
         if bookmark:
             camera.resume(bookmark)
         for frame, matte, mark in self._mattes(source, in_key, frames, bookmark):
-            to_key = camera(resize(frame, shape), grown(resize(matte.opacity, shape) > 0.5, FAR))
+            shown = grown(resize(matte.opacity, shape) > 0.5, FAR)
+            to_key = camera(resize(frame, shape), shown, sides if shown.all() else None)
             new = plate(rescaled(to_key, shape, frame.shape))
             new = cv2.convertScaleAbs(new, alpha=matte.exposure ** (1 - self.stick))
             # Where hair mixes with the old backdrop, that is taken out, or it would show as a rim.

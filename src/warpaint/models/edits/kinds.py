@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from warpaint.images import Image, resize, to_field
+from warpaint.images import resize, to_field
 from warpaint.models.builtin.extent import plainly_changed, touched
 from warpaint.models.edits.recolour import ColourMap
 from warpaint.models.edits.thing import amount, core
@@ -17,15 +17,14 @@ from warpaint.tracking.fields import (
     grow,
     grown,
     interior,
-    local_mean,
     reduced,
     rim_share,
     shrunk,
-    signed_distance,
     soften,
     spread,
 )
 from warpaint.tracking.flow import Mask
+from warpaint.tracking.objects.outline import FAINT, outline_of
 
 RESOLUTION = 512
 WHOLE = 0.97  # of the picture: an edit of more is a look, as is one with `BROAD` of looks in it
@@ -34,9 +33,7 @@ MOST_PIECES = 64  # more are the strokes of a look
 MOST_THINGS = 4  # of a kind, since each takes a tracker of its own
 SMALLEST, CRUMB = 60, 6  # pixels: the least of a thing, and of an edit of its own
 BACKDROP_AREA, BACKDROP_RIM = 0.04, 0.1  # the least that it covers of the picture and its border
-OUTLINE, BESIDE = 1.5, 6  # how much more of a step an outline is than a line so many pixels off
 NOISE = 56, 12  # levels, by which JPEG changes a strong colour at an edge, and its light
-FAINT = 3.0  # levels: an edge of less is noise
 ERASED = 0.55  # of an outline's strength, that is left when the thing has been painted out
 NEAR = 31  # pixels: the window within which removed pieces are one thing
 BANDS = (3, 11), (9, 31)  # pixels: the sizes of folds, and of shapes that bold strokes still show
@@ -48,17 +45,6 @@ MAPPED = 0.15  # of a recolouring's change, the most that its map may miss
 class Edit(NamedTuple):
     kind: Kind
     where: Mask  # at the size of the comparison
-
-
-class Outline(NamedTuple):
-    """The step of colour across a region's outline, in levels."""
-
-    step: float
-    beside: float  # across lines a little way off, on the plainer side
-
-    @property
-    def stands_out(self) -> bool:
-        return self.step > OUTLINE * self.beside + FAINT
 
 
 class Comparison:
@@ -90,7 +76,7 @@ class Comparison:
         # A brush overshoots a thing, and a thing's colour matches the paint's here and there.
         shapes = core(self.amount * paint), _solid(paint)
         before, after = (
-            [_outline(x, shape) for shape in shapes] for x in (self.source, self.painted)
+            [outline_of(x, shape) for shape in shapes] for x in (self.source, self.painted)
         )
         is_area, follows = any(outline.stands_out for outline in before), self.follows(paint)
         is_erased = any(
@@ -178,19 +164,6 @@ def alone(keyframe: Keyframe, edit: Edit) -> Keyframe:
     """The keyframe with only this edit, and without the noise that saving it may have left."""
     where = resize(255 * grow(edit.where.view(np.uint8), 3), keyframe.source.shape)
     return Keyframe(keyframe.source, cv2.copyTo(keyframe.painted, where, keyframe.source.copy()))
-
-
-def _outline(image: Image, region: Mask) -> Outline:
-    colours, depth = image.astype(np.float32), signed_distance(region)
-
-    def step(level: float) -> float:
-        line = np.abs(depth - level) < 1.01
-        sides = (np.abs(depth - level - side) < 1.01 for side in (1.6, -1.6))
-        inner, outer = (local_mean(colours, side, 7) for side in sides)
-        return float(np.median(np.abs(inner - outer)[line].max(1))) if line.any() else np.inf
-
-    within = step(BESIDE) if depth.max() > 2 * BESIDE else np.inf
-    return Outline(step(0), min(within, step(-BESIDE)))
 
 
 def _solid(mask: Mask) -> Mask:

@@ -7,7 +7,16 @@ import numpy as np
 
 from warpaint.compiled import compiled
 from warpaint.images import Field, Image, resize
-from warpaint.tracking.fields import dot, grow, mean, scaled, shrink, signed_distance, spread
+from warpaint.tracking.fields import (
+    dot,
+    grow,
+    mean,
+    rim_share,
+    scaled,
+    shrink,
+    signed_distance,
+    spread,
+)
 from warpaint.tracking.flow import Mask
 
 REACH = 20  # pixels from the rough outline, within which colour may overrule it
@@ -20,6 +29,7 @@ EDGE = 5  # pixels: the window across an outline in which colours mix
 HAIR = 5  # pixels: the window in which a hair is outvoted by what lies behind it
 FAINT = 50.0  # levels between the two sides, below which their mix cannot be read
 PLAIN = 0.08  # of that contrast: the deviation of a side against which single hairs show
+SURROUNDS = 0.25  # of the picture's border, that a side has if it is the surroundings
 CLEAR = 0.08  # an opacity that is only noise
 
 _turns = np.arange(1, 97)
@@ -105,6 +115,8 @@ def _readable(colours: Field, inside: Mask, sure: list[Mask], front: Field, back
     own = np.where(inside[..., None], front, back)
     deviation = np.sqrt(dot(*[colours - own] * 2) / (contrast + 1))
     plain = mean((deviation < PLAIN).view(np.uint8), 2 * REACH + 1)
+    # Hairs stand out against surroundings. On a plain object, the like is only a highlight.
+    plain *= np.where(inside, rim_share(inside), rim_share(~inside)) > SURROUNDS
     near = mean(grow((~(sure[0] | sure[1])).view(np.uint8), REACH), 5)
     where = np.maximum(~(sure[0] | sure[1]), near * (4 * plain - 2).clip(0, 1))
     return where * np.square(contrast) / (np.square(contrast) + FAINT**4)

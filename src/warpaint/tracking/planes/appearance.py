@@ -46,6 +46,7 @@ CLEARLY = 0.4  # a lesser correlation, by this much, is another texture's
 SLIDING_WINDOW = 13  # pixels
 MATT = 0.86  # a share of texture that matches: on a surface with less, reflections slide too
 CORNER = 0.05  # the least structure of a texture across its main direction
+UNTOUCHED = (2, 8)  # levels in all channels together: from beside such a thing to on it
 SPREAD = 5  # pixels: the window round a sliding texture that belongs with it
 PASSING = 1.7  # the amount of change that such a thing counts for
 SAME_COLOUR = 24  # levels, in all channels together
@@ -139,7 +140,8 @@ class Appearance(Stage):
         plain = shrink((amount > STRONG).view(np.uint8), 7)
         amount += steady * gone * (ERASED[0] * amount + ERASED[1])
         # Beside a plain cover, its motion would only spill over its edge.
-        amount += PASSING * self._passing(view, alike) * (1 - grow(plain, 4 * SLIDING_WINDOW))
+        passing = self._passing(view, alike) * (1 - grow(plain, 4 * SLIDING_WINDOW))
+        amount += PASSING * passing * ramp(size(now - self.memory), *UNTOUCHED)
         kept = shrink(ramp(alike, *KEPT), 5)
         amount *= 1 - kept
         amount = self._by_colour(now, amount, kept, known)
