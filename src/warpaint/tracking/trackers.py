@@ -16,7 +16,7 @@ from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, resize
 from warpaint.streams import opencv_limited
 from warpaint.tracking.dense import DenseTracker
-from warpaint.tracking.fields import reduced
+from warpaint.tracking.fields import reduced, rim_share
 from warpaint.tracking.flow import DIS, Flows, Mask
 from warpaint.tracking.objects.following import ByFlow, Followed, by_sam, tracked
 from warpaint.tracking.objects.matting import Matte, soft_matte
@@ -100,17 +100,20 @@ class Trackers:
     def mattes(
         self, key: Image, opacity: Field, frames: Iterable[Image], bookmark: Bookmark | None
     ) -> Iterator[tuple[Image, Matte, Bookmark | None]]:
-        """Each frame with the soft matte of an object, given that in the keyframe."""
+        """Each frame with the soft matte of an object, given that in the keyframe.
+
+        Of surroundings, SAM follows what stands in front, so that all that is new joins them.
+        """
         small, in_key = self.shape(key.shape), resize(opacity, self.object_shape(key.shape))
-        tracker, mask = (
-            self.dense(source := resize(key, small)),
-            255 * (opacity > 0.5).view(np.uint8),
-        )
+        tracker, mask = self.dense(source := resize(key, small)), opacity > 0.5
+        flip = np.uint8(255 * (rim_share(mask) > 0.5))
         if bookmark:
             tracker.resume(bookmark)
-        for frame, rough, mark in self.objects(key, mask, frames, bookmark):
+        for frame, rough, mark in self.objects(
+            key, 255 * mask.view(np.uint8) ^ flip, frames, bookmark
+        ):
             track = tracker(resize(frame, small))
-            matte = soft_matte(frame, rough, tracked(source, in_key, track))
+            matte = soft_matte(frame, rough ^ flip, tracked(source, in_key, track))
             matte = matte._replace(exposure=track.exposure)
             yield frame, matte, mark and {**mark, **tracker.bookmark()}
 

@@ -85,6 +85,19 @@ def test_brushwork_is_a_look_wherever_it_lies(shot, part):
     assert split(Keyframe(frame, shot.over(scene, thing)[0])) == []
 
 
+def test_a_drawing_or_a_grade_round_an_untouched_subject_is_a_look(shot):
+    frame = shot.source[0]
+    for scene in (PAINTERS["hatch"](frame, frame, np.random.default_rng(0)), tinted(frame)):
+        assert split(Keyframe(frame, shot.over([scene] * len(shot.scene), shot.thing)[0])) == []
+
+
+def test_a_faint_tint_beside_a_strong_edit_is_not_taken_for_noise(shot):
+    painted = painting(shot, "mark")
+    painted[150:190, 250:330] = cv2.add(painted[150:190, 250:330], (36, 0, 0))
+    edits = split(Keyframe(shot.source[0], as_jpeg(painted)))
+    assert any(edit.where[170, 290] for edit in edits)
+
+
 def test_two_kinds_in_one_keyframe_are_named_and_can_be_overridden(shot):
     lettered = cv2.putText(painting(shot, "recolour"), "SALE", (250, 60), 0, 0.8, (250, 20, 30), 3)
     keyframe = Keyframe(shot.source[0], lettered)

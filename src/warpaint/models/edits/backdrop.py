@@ -17,7 +17,6 @@ from warpaint.tracking.camera import Camera, Motion, rescaled
 from warpaint.tracking.fields import (
     grown,
     mean,
-    rim_share,
     scaled,
     shrink,
 )
@@ -77,13 +76,9 @@ class BackdropModel(ObjectModel):
     def _mattes(
         self, source: Image, in_key: Field, frames: Iterable[Image], bookmark: Bookmark | None
     ) -> Iterator[tuple[Image, Matte, Bookmark | None]]:
-        """The side that is more of a thing is followed, and all that is new joins the other."""
         if (in_key > 0.5).mean() > WHOLE:
             for frame in frames:
                 old = frame.astype(np.float32)
                 yield frame, Matte(np.ones_like(in_key), old, old), {}
-        elif rim_share(in_key > 0.5) < 0.5:
-            yield from self.trackers.mattes(source, in_key, frames, bookmark)
         else:
-            for frame, matte, mark in self.trackers.mattes(source, 1 - in_key, frames, bookmark):
-                yield frame, Matte(1 - matte.opacity, matte.back, matte.front, matte.exposure), mark
+            yield from self.trackers.mattes(source, in_key, frames, bookmark)

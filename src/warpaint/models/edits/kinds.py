@@ -25,19 +25,23 @@ from warpaint.tracking.fields import (
 )
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.objects.outline import FAINT, outline_of
+from warpaint.tracking.outlines import LEAST_FIT, outlines
 
 RESOLUTION = 512
 WHOLE = 0.97  # of the picture: an edit of more is a look, as is one with `BROAD` of looks in it
 BROAD = 0.3
+LARGEST = 0.5  # of the picture, that a thing covers; a grade may leave a white sky as it was
 MOST_PIECES = 64  # more are the strokes of a look
 MOST_THINGS = 4  # of a kind, since each takes a tracker of its own
 SMALLEST, CRUMB = 60, 6  # pixels: the least of a thing, and of an edit of its own
 BACKDROP_AREA, BACKDROP_RIM = 0.04, 0.1  # the least that it covers of the picture and its border
 NOISE = 56, 12  # levels, by which JPEG changes a strong colour at an edge, and its light
+PLAIN, ONE_WAY = 0.1, 0.6  # of paint that is not such noise, the share that is stronger or agrees
 ERASED = 0.55  # of an outline's strength, that is left when the thing has been painted out
 NEAR = 31  # pixels: the window within which removed pieces are one thing
 BANDS = (3, 11), (9, 31)  # pixels: the sizes of folds, and of shapes that bold strokes still show
 FOLLOWS = 0.3, 0.45  # of paint's detail in each, the share that the source's explains in a look
+CLEAR = 31  # pixels: the window in which the edge of the paint is a line of both pictures
 PLACES = 8  # details, of which fewer may agree by chance
 MAPPED = 0.15  # of a recolouring's change, the most that its map may miss
 
@@ -63,7 +67,9 @@ class Comparison:
         _, labels, stats, _ = cv2.connectedComponentsWithStats(self.edited.view(np.uint8))
         for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA]):
             paint = self.paint(piece := labels == label)
-            if paint.any() and plain[paint].mean() > 0.1:
+            change = self.painted[paint] - self.source[paint].astype(np.float32)
+            is_tint = np.abs(change.sum(0)).sum() > ONE_WAY * np.abs(change).sum()
+            if is_tint or plain[paint].sum() > PLAIN * paint.sum():
                 yield piece
 
     def paint(self, piece: Mask) -> Mask:
@@ -83,11 +89,12 @@ class Comparison:
             new.step < ERASED * old.step - FAINT for old, new in zip(before, after, strict=True)
         )
         is_wide = piece.mean() > BACKDROP_AREA and rim_share(piece) > BACKDROP_RIM
+        follows = follows or (is_wide and self.traces(paint))
         if is_area and is_wide and not follows and any(outline.stands_out for outline in after):
             return "backdrop"
-        if is_erased and piece.mean() < 2 * BROAD and not (follows and before[1].stands_out):
+        if is_erased and piece.mean() < LARGEST and not (follows and before[1].stands_out):
             return "removal"
-        if is_area and self.missed(paint, paint) < MAPPED:
+        if is_area and piece.mean() < LARGEST and self.missed(paint, paint) < MAPPED:
             return "recolour"
         return "look" if follows or paint.mean() > BROAD else "mark"
 
@@ -107,6 +114,11 @@ class Comparison:
             if explained > least * (np.square(y).mean() + 0.5) and inner.sum() > PLACES * coarse**2:
                 return True
         return False
+
+    def traces(self, paint: Mask) -> bool:
+        """Whether the paint's lines run along the source's, as a pen drawing's do."""
+        a, b = (outlines(x)[interior(paint, CLEAR)] for x in (self.source, self.painted))
+        return bool(np.vdot(a, b) > LEAST_FIT * np.linalg.norm(a) * np.linalg.norm(b))
 
     def missed(self, paint: Mask, like: Mask) -> float:
         """The share of some paint that the colour map of the paint `like` it gets wrong."""

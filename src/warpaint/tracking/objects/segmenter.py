@@ -42,7 +42,7 @@ class Segmenter:
             with suppress(OSError):
                 return fetched(offline=True)
             self.notify(f"downloading {MODEL} (156 MB), which follows objects")
-            with suppress(OSError):
+            with suppress(Exception):  # each of the hub's transports has errors of its own
                 return fetched(offline=False)
             reason = f"{MODEL} could not be downloaded"
         self.notify(Caution(f"objects are followed by optical flow, and not by SAM: {reason}"))
