@@ -12,6 +12,7 @@ from diffusers import StableDiffusionPipeline
 import warpaint
 from benchmarks.flowvid.ablation_scores import MINIATURE, Task
 from benchmarks.flowvid.miniature_clips import UNSEEN, Scene, write_clip
+from benchmarks.restyle.edits import pencil
 from benchmarks.restyle.oil import oil
 from tests.films import load, save
 from tests.footage import error
@@ -78,6 +79,11 @@ def bunny(width, count=8):
     return [resize(frame, (width * 9 // 16, width)) for frame in open_clip(CLIP).frames(0, count)]
 
 
+def filtered(frame):
+    """A look for the denoiser. In brushwork, rounding leads to other, equally good strokes."""
+    return pencil([frame]).truth[0]
+
+
 @pytest.fixture
 def same_noise(monkeypatch):
     """Each device has a generator of its own, so training is given the CPU's noise on both."""
@@ -99,14 +105,14 @@ def test_auto_takes_the_gpu(tmp_path):
 )
 def test_the_builtin_model(tmp_path, width, keys, options):
     frames = bunny(width)
-    source, keys = save(frames, tmp_path / "source"), {key: oil(frames[key]) for key in keys}
+    source, keys = save(frames, tmp_path / "source"), {key: filtered(frames[key]) for key in keys}
     results = on_both(lambda device: restyled(source, keys, device, **options))
     check_frames(frames, *results, BUILTIN_LEVELS)
 
 
 def test_a_resumed_run(tmp_path):
     frames, said = bunny(384, 24), []
-    source, key = save(frames, tmp_path / "source"), oil(frames[0])
+    source, key = save(frames, tmp_path / "source"), filtered(frames[0])
 
     def stop(done, _):
         if done >= 6:
