@@ -9,7 +9,7 @@ import numpy as np
 
 from warpaint.composite.layers import Layer
 from warpaint.images import Field, Image
-from warpaint.tracking.fields import grow, scaled, shrink
+from warpaint.tracking.fields import grow, largest, scaled, shrink
 
 BIN = 8  # levels: the side of a cell in the cube of colours
 CELLS = 256 // BIN
@@ -66,7 +66,7 @@ def unmixed(layer: Layer, frame: Image, palette: Palette | None = None) -> Layer
 def least_opacity(source: Field | Image, change: Field) -> Field:
     """With any less, the paint would have to be darker than black or lighter than white."""
     room = np.where(change > 0, 255 - source, source).clip(1)
-    return np.maximum.reduce(cv2.split(np.abs(change) / room))
+    return largest(np.abs(change) / room)
 
 
 def adding(change: Field, frame: Image, opacity: Field) -> Layer:

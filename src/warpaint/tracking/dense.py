@@ -31,6 +31,7 @@ from warpaint.tracking.fields import (
     padded,
     paste,
     shrink,
+    shrunk,
     size,
     slopes,
     stretch,
@@ -96,7 +97,7 @@ class DenseTracker(Stage):
             doubled(mask, shape) for mask in (tracked, step.revealed, step.backdrop, self.shown > 0)
         )
         # The blocks at the edge of what is tracked lie partly on whatever covers it.
-        tracked &= shrink(tracked.view(np.uint8), 5).view(bool) | (difference(*pair, 1) < outlier)
+        tracked &= shrunk(tracked, 5) | (difference(*pair, 1) < outlier)
         return Track(
             to_key,
             tracked,

@@ -88,6 +88,11 @@ def mismatch(a: Image, b: Image, window: int = 3) -> Field:
     return cv2.addWeighted(shrink(centred, window), 0.7, centred, 0.4, 0)
 
 
+def largest(field: NDArray[Any]) -> NDArray[Any]:
+    """Of each pixel's channels."""
+    return np.maximum.reduce(cv2.split(field))
+
+
 def size(field: Field) -> Field:
     """Sum of each pixel's absolute values."""
     return reduce(np.add, np.abs(field).transpose(2, 0, 1))
@@ -192,7 +197,7 @@ def soften(image: NDArray[Any], window: int) -> Field:
 def beyond(image: Field, reference: Field) -> Field:
     """Levels outside the range of the reference's neighbours, which blur and slips stay within."""
     outside = np.maximum(image - grow(reference, 3), shrink(reference, 3) - image)
-    return np.maximum.reduce(cv2.split(outside)).clip(0)
+    return largest(outside).clip(0)
 
 
 def dot(a: Field, b: Field | Image) -> Field:
@@ -235,7 +240,7 @@ def _pulled(weighted: Field, weight: Field) -> Field:
 
 def interior(mask: Mask, window: int = 5) -> Mask:
     """Clear of its outline, unless that would leave next to nothing."""
-    inner = shrink(mask.view(np.uint8), window).view(bool)
+    inner = shrunk(mask, window)
     return inner if inner.sum() > 0.1 * mask.sum() else mask
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.fields import grow, mean, scaled, shrink, size
+from warpaint.tracking.fields import grown, mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask, pixel_grid, sample
 from warpaint.tracking.track import Track
 
@@ -43,7 +43,7 @@ def one_off_marks(residual: Field, edited: Mask) -> Mask:
     """Paint that is far stronger than the edit's usual texture, such as a signature."""
     amount = size(mean(residual, 3)) / 3
     usual = np.quantile(amount[edited], 0.8) if edited.mean() >= SMALL else 0
-    return grow((amount > 3.5 * usual + STRONG).view(np.uint8), 7).view(bool)
+    return grown(amount > 3.5 * usual + STRONG, 7)
 
 
 class Decals:

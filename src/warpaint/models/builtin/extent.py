@@ -5,7 +5,7 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.images import Field
-from warpaint.tracking.fields import grow, mean, paste, shrink, size
+from warpaint.tracking.fields import grow, grown, mean, paste, shrink, size
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.track import Track
 
@@ -56,7 +56,7 @@ class Extent(Stage):
         """The edit's opacity. `likeness` is near 1 on what looks like the touched pixels."""
         alpha = track.carried(self.in_key, self.previous)
         before = alpha > 0.5
-        beside = self.most_of_it | grow(before.view(np.uint8), 9).view(bool)
+        beside = self.most_of_it | grown(before, 9)
         guess = (beside & (likeness > 0.5)) | (before & ~track.revealed & (likeness > 0.25))
         paste(alpha, guess.astype(np.float32), ~track.tracked)
         self.previous = alpha

@@ -8,7 +8,7 @@ from warpaint.models.builtin.strokes.canvas import MOST_PATCHES, repaint
 from warpaint.models.builtin.strokes.guide import guide, stroke_strength
 from warpaint.models.builtin.strokes.origins import enlarged_origins
 from warpaint.models.builtin.strokes.patches import BARE, KEPT, Painting, Sheet
-from warpaint.tracking.fields import halved, reduced, scaled, shrink, soften, spread
+from warpaint.tracking.fields import halved, reduced, scaled, shrink, shrunk, soften, spread
 from warpaint.tracking.flow import Mask, pixel_grid, sample
 
 RESOLUTION = 640
@@ -61,7 +61,7 @@ def _trend(picture: Field, known: Mask) -> Field:
 
 
 def _patches(picture: Field, tone: Field, known: Mask) -> Sheet:
-    usable = shrink(known.view(np.uint8), 5).view(bool)
+    usable = shrunk(known, 5)
     blocks = halved(tone).clip(0, 255)
     trusted = halved(shrink(255 * known.view(np.uint8), TONE)) == 255
     strength = spread(stroke_strength(picture)[..., None], trusted)[..., 0]

@@ -34,10 +34,8 @@ def unmixed(source: Image, painted: Image, where: Image) -> Field:
     core = body | (thin & (strength >= PEAK * grow(strength, window)))
     most = np.float32(1 - _showing(under, over, body))
     weight = core + np.float32(0.02) * np.square(strength / (grow(strength, window) + 1)) ** 2
-    contrast, doubt = (
-        local_mean(under + change / most, weight, window) - under,
-        np.float32(FAINT**2),
-    )
+    contrast = local_mean(under + change / most, weight, window) - under
+    doubt = np.float32(FAINT**2)
     guess = most * np.minimum(depth / np.float32(edge + 1), 1)
     alpha = (dot(change, contrast) + doubt * guess) / (dot(contrast, contrast) + doubt)
     alpha = np.maximum(np.where(core, most, alpha.clip(0, most)), least_opacity(under, change))

@@ -10,25 +10,20 @@ import numpy as np
 from warpaint.bookmarks import Bookmark, joined, part
 from warpaint.composite.layers import Layer
 from warpaint.composite.mattes import changed
-from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.models.edits.decal import Decal, layer_of
-from warpaint.models.protocol import Keyframe, Model
+from warpaint.models.edits.thing import ThingModel
+from warpaint.models.protocol import Keyframe
 from warpaint.streams import opencv_limited
 from warpaint.tracking.planes.chart import Chart
 from warpaint.tracking.planes.pieces import Box, pieces
 from warpaint.tracking.planes.tracker import SurfaceTracker
-from warpaint.tracking.trackers import Trackers
 
 CONFIDENCE_SIDE = 64  # pixels: the longer side of a layer's confidence
 
 
-class MarkModel(Model):
+class MarkModel(ThingModel):
     """Its keyframes equal their source exactly, except where the marks are."""
-
-    def __init__(self, trackers: Trackers, stick: float = 0) -> None:
-        self.trackers, self.stick = trackers, stick
-        self.fingerprint = digest(code_digest(__name__), trackers.fingerprint, stick)
 
     def layer(self, keyframe: Keyframe) -> Layer:
         decals = (Decal(*keyframe, *piece) for piece in _pieces(keyframe))

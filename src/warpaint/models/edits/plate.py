@@ -12,7 +12,7 @@ from warpaint.tracking.camera import Motion, apart, pulled, rescaled, shifted
 from warpaint.tracking.fields import (
     beyond,
     grey,
-    grow,
+    grown,
     local_mean,
     mean,
     paste,
@@ -68,7 +68,7 @@ class CleanPlate(Stage):
         error = small - np.float32(gain) * before
         light = _light(error, known)
         foreign = mean(beyond(small - light, np.float32(gain) * before), 3) > AGREES
-        agrees = known & ~grow(foreign.view(np.uint8), 5).view(bool)
+        agrees = known & ~grown(foreign, 5)
         # Right at the hole's edge, every difference is carried on, so that no seam shows.
         seam = spread(error - light, agrees) if agrees.any() else 0
         picture = cv2.addWeighted(

@@ -1,4 +1,4 @@
-"""What the models of objects have in common."""
+"""What the models of marks and objects have in common."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,7 @@ import numpy as np
 from warpaint.digests import code_digest, digest
 from warpaint.images import Field, Image
 from warpaint.models.protocol import Keyframe, Model
+from warpaint.tracking.fields import largest
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.trackers import Trackers
 
@@ -13,19 +14,21 @@ FAINT, SOLID = 5.0, 0.9  # levels of change that give no measure; an opacity tha
 STRONG = 0.3  # of an edit's usual strength: a weaker change is its fringe
 
 
-class ObjectModel(Model):
+class ThingModel(Model):
     def __init__(self, trackers: Trackers, stick: float = 0) -> None:
         """With a `stick` of 1, paint keeps its colour when the light changes."""
         self.trackers, self.stick = trackers, stick
         self.fingerprint = digest(code_digest(type(self).__module__), trackers.fingerprint, stick)
 
+
+class ObjectModel(ThingModel):
     def variant(self, keyframe: Keyframe) -> object:
         return bool(self.trackers.segmenter.folder)
 
 
 def amount(source: Image, painted: Image) -> Image:
     """Each pixel's largest change in any channel."""
-    return np.maximum.reduce(cv2.split(cv2.absdiff(source, painted)))
+    return largest(cv2.absdiff(source, painted))
 
 
 def core(amount: Image) -> Mask:

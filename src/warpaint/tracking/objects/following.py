@@ -15,6 +15,7 @@ from warpaint.tracking.fields import (
     grey,
     grow,
     grown,
+    largest,
     mean,
     paste,
     scaled,
@@ -70,10 +71,8 @@ def by_sam(
     with closing(sam.stage((group, sam.encode(group[-1])) for group in groups)) as encoded:
         for group, last in encoded:
             logits, memory = sam.follow(last, [first, *latest])
-            after, latest = (
-                (resize(group[-1], shape), _logits(logits, shape)),
-                [*latest, memory][-MEMORIES:],
-            )
+            after = resize(group[-1], shape), _logits(logits, shape)
+            latest = [*latest, memory][-MEMORIES:]
             for frame in group[:-1]:
                 between, unexplained = _between(resize(frame, shape), [*before, after], flows)
                 if exact and unexplained > TOO_FAST:
@@ -155,6 +154,6 @@ def tracked(key: Image, in_key: Field, track: Track) -> Known:
     light = grey(track.lit)
     allowed = SAME + RESAMPLED * mean(grow(light, 3) - shrink(light, 3), 5)
     error = mean(cv2.absdiff(track.lit, warp(key, track.to_key, cv2.INTER_CUBIC)), 3)
-    sure = track.tracked / (1 + (np.maximum.reduce(cv2.split(error)) / allowed) ** 4)
+    sure = track.tracked / (1 + (largest(error) / allowed) ** 4)
     to_key = resize(track.to_key * np.float32(in_key.shape[1] / key.shape[1]), in_key.shape)
     return Known(warp(in_key, to_key), resize(shrink(sure.astype(np.float32), 3), in_key.shape))

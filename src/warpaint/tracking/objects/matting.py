@@ -13,7 +13,7 @@ from warpaint.tracking.fields import (
     mean,
     rim_share,
     scaled,
-    shrink,
+    shrunk,
     signed_distance,
     spread,
 )
@@ -69,7 +69,7 @@ def soft_matte(frame: Image, mask: Image, known: Known | None = None) -> Matte:
     depth = signed_distance(inside)
     odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + _colour_odds(small, depth)
     inside = cv2.GaussianBlur(odds + KNOWN * trust * (2 * own - 1), (3, 3), 0) > 0
-    sure = [shrink(side.view(np.uint8), EDGE).view(bool) for side in (inside, ~inside)]
+    sure = [shrunk(side, EDGE) for side in (inside, ~inside)]
     bare = cv2.medianBlur(small, HAIR).astype(np.float32)
     front, back = (
         spread(bare, side if side.any() else rough)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field
-from warpaint.tracking.fields import dot, grey, grow, local_mean, mean, scaled, shrink, size
+from warpaint.tracking.fields import dot, grey, grow, grown, local_mean, mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.planes.chart import Chart, View
 from warpaint.tracking.planes.textures import Texture, correlation, ramp
@@ -64,7 +64,7 @@ def things(chart: Chart, amount: Field, known: Mask, before: Mask) -> Mask:
     """The regions of change that are strong somewhere, and that came from outside the mark."""
     weak = _closed(known & (amount > WEAK))
     count, regions = cv2.connectedComponents(weak.view(np.uint8), connectivity=4)
-    outside = (chart.away > 2) | before | grow((~known).view(np.uint8), 3).view(bool)
+    outside = (chart.away > 2) | before | grown(~known, 3)
     seeds = np.bincount(regions[known & (amount > np.where(before, 1, STRONG))], minlength=count)
     chosen = (seeds >= SEEDS) & (np.bincount(regions[outside], minlength=count) > 0)
     chosen[0] = False

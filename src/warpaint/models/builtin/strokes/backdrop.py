@@ -5,7 +5,7 @@ import numpy as np
 
 from warpaint.bookmarks import Stage
 from warpaint.models.builtin.strokes.patches import Labels, Points
-from warpaint.tracking.fields import grow, shrink
+from warpaint.tracking.fields import grow, shrink, shrunk
 from warpaint.tracking.flow import Mask
 
 SPAN = 2  # frames each way, after which the memory wraps round
@@ -52,4 +52,4 @@ class Backdrop(Stage):
 
 
 def _clear(backdrop: Mask) -> Mask:
-    return shrink(backdrop.view(np.uint8), MARGIN).view(bool)
+    return shrunk(backdrop, MARGIN)
