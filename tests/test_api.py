@@ -1,5 +1,7 @@
 """Frames in memory, layers, and a model of the caller's own."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -134,7 +136,19 @@ def test_the_chosen_flow_reaches_the_tracker(monkeypatch):
         calls.append(0)
         return dis_flow(start, end)
 
-    monkeypatch.setattr("warpaint.models.choice.raft_flows", lambda _: Flows("raft", *[flow] * 4))
+    monkeypatch.setattr("warpaint.tracking.raft.raft_flows", lambda _: Flows("raft", *[flow] * 4))
     frames(FRAMES)
     frames(FRAMES, flow="raft")
     assert len(calls) >= 2 * 5
+
+
+def test_marks_do_not_wait_for_torch():
+    program = """
+import sys, numpy as np, warpaint
+frames = [np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8)] * 3
+key = frames[0].copy()
+key[20:24, 20:40] = 255, 0, 0
+*_, last = warpaint.restyle_frames(frames, key, kind="mark", resume=False)
+print(last[22, 30, 0] > 240, "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"

@@ -3,8 +3,9 @@ import threading
 import cv2
 import pytest
 import torch
+from threadpoolctl import ThreadpoolController
 
-from warpaint.streams import ahead, copies, opencv_limited
+from warpaint.streams import ahead, copies, threads_limited
 
 
 def test_ahead_keeps_order_passes_errors_and_ends_its_thread():
@@ -21,13 +22,19 @@ def test_thread_limits_stay_inside_their_streams():
     def cores():
         yield torch.get_num_threads()
 
-    usual = torch.get_num_threads(), cv2.getNumThreads()
+    def counts():
+        blas = ThreadpoolController().select(user_api="blas").info()
+        return torch.get_num_threads(), cv2.getNumThreads(), {x["num_threads"] for x in blas}
+
+    usual = counts()
     assert [*ahead(cores(), torch_threads=7), *ahead(cores())] == [7, usual[0]]
-    first, second = opencv_limited(5), opencv_limited(5)
+    first, second = threads_limited(5), threads_limited(5)
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    assert cv2.getNumThreads() == 5
+    assert counts()[1] == 5
+    with threads_limited(1):
+        assert counts()[1:] in [(1, {1}), (1, set())]  # macOS has a BLAS with no such setting
     second.__exit__(None, None, None)
-    assert (torch.get_num_threads(), cv2.getNumThreads()) == usual
+    assert counts() == usual
 
 
 def test_copies_may_be_read_on_threads_of_their_own():

@@ -98,7 +98,7 @@ def shares(source: str, painting: str, output: str, device: str) -> list[list]:
 
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    clip, model = open_clip(source), load_model({"device": device}).look
+    clip, model = open_clip(source), load_model({"device": device}).look()
     frames, rate = [*clip.frames()], matrix_rate(model.device)
     keyframe = Keyframe(frames[0], over(read_layer(painting), frames[0]))
     paint(model, keyframe, frames, counted)

@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from threading import Event, RLock, local
 from typing import TypeVar
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
 _lock = RLock()
-_opencv_threads: list[int] = []  # what each open `opencv_limited` found; the first is the user's
+_limits = ExitStack()  # puts the user's numbers of threads back
+_limiting: list[int] = []  # what each open `threads_limited` asked for
 _thread = local()  # on the thread of a stream, `closed` is set once nobody waits for its items
 
 
@@ -85,15 +87,23 @@ def close(items: Iterable[object]) -> None:
 
 
 @contextmanager
-def opencv_limited(threads: int) -> Iterator[None]:
-    """OpenCV has one setting for the process, which is put back when the last stream ends."""
+def threads_limited(threads: int) -> Iterator[None]:
+    """For OpenCV and NumPy's matrices, whose threads would only spin beside those of a stream.
+
+    Each has one setting for the process, which is put back when the last stream ends.
+    """
     with _lock:
-        _opencv_threads.append(cv2.getNumThreads())
+        usual = cv2.getNumThreads()
+        blas = threadpool_limits(threads, "blas")
         cv2.setNumThreads(threads)
+        if not _limiting:
+            _limits.callback(cv2.setNumThreads, usual)
+            _limits.enter_context(blas)
+        _limiting.append(threads)
     try:
         yield
     finally:
         with _lock:
-            found = _opencv_threads.pop()
-            if not _opencv_threads:
-                cv2.setNumThreads(found)
+            _limiting.remove(threads)
+            if not _limiting:
+                _limits.close()

@@ -14,7 +14,7 @@ from warpaint.bookmarks import Bookmark
 from warpaint.digests import code_digest, digest
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, resize
-from warpaint.streams import opencv_limited
+from warpaint.streams import threads_limited
 from warpaint.tracking.dense import DenseTracker
 from warpaint.tracking.fields import reduced, rim_share
 from warpaint.tracking.flow import DIS, Flows, Mask
@@ -88,7 +88,7 @@ class Trackers:
         """Follow what a mask covers, with SAM if that can be had. All are at full size."""
         mask = resize(mask, shape := self.object_shape(key.shape))
         if sam := self.segmenter():
-            with opencv_limited(sam.threads):
+            with threads_limited(sam.threads):
                 yield from sam.stage(by_sam(sam, self.flows, key, mask, frames, bookmark, exact))
             return
         small = self.shape(key.shape)

@@ -20,7 +20,7 @@ from warpaint.models.builtin.settings import Settings
 from warpaint.models.builtin.weights import SHIPPED, load_denoiser
 from warpaint.models.fingerprints import weights_digest
 from warpaint.models.protocol import Keyframe, Model
-from warpaint.streams import ahead, opencv_limited, worker
+from warpaint.streams import ahead, threads_limited, worker
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class BuiltinModel(Settings, Model):
         if like is None or np.array_equal(*like):
             return frame
         # Small operations on several threads would only spin, waiting for one another.
-        with worker(torch_threads=1) as alone, opencv_limited(1):
+        with worker(torch_threads=1) as alone, threads_limited(1):
             return alone.submit(lambda: Painter(self, like, None).afresh(frame)).result()
 
     def propagate(
@@ -58,7 +58,7 @@ class BuiltinModel(Settings, Model):
         with worker(torch_threads=1) as fitting:
             painter = fitting.submit(Painter, self, keyframe, bookmark).result()
         cores = max(1, torch.get_num_threads() // STAGES_AT_ONCE)
-        with opencv_limited(cores), ExitStack() as running:
+        with threads_limited(cores), ExitStack() as running:
 
             def stage(items: Iterable[T]) -> Iterator[T]:
                 return running.enter_context(closing(ahead(items, torch_threads=cores)))

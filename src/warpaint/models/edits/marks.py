@@ -1,9 +1,7 @@
 """Marks, such as tattoos, labels and lettering: paint that lies on a surface and rides with it."""
 
-import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -14,10 +12,10 @@ from warpaint.images import Field, Image
 from warpaint.models.edits.decal import Decal, layer_of
 from warpaint.models.edits.thing import ThingModel
 from warpaint.models.protocol import Keyframe
-from warpaint.streams import opencv_limited
+from warpaint.streams import ahead, copies, threads_limited
 from warpaint.tracking.planes.chart import Chart
 from warpaint.tracking.planes.pieces import Box, pieces
-from warpaint.tracking.planes.tracker import SurfaceTracker
+from warpaint.tracking.planes.tracker import Pose, SurfaceTracker
 
 CONFIDENCE_SIDE = 64  # pixels: the longer side of a layer's confidence
 
@@ -33,32 +31,41 @@ class MarkModel(ThingModel):
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
         shape, parts = keyframe.source.shape, _pieces(keyframe)
-        marks = [Mark(keyframe, piece, part(bookmark or {}, n)) for n, piece in enumerate(parts)]
-        # Their pictures are too small to share out, so each mark takes a core of its own.
-        with opencv_limited(1), ThreadPoolExecutor(os.cpu_count()) as pool:
-            for frame in frames:
-                found = [*pool.map(Mark.__call__, marks, repeat(frame), repeat(self.stick))]
-                patches = [(patch, trust) for patch, trust in found if patch]
-                least = min((trust for _, trust in found), default=1)
-                yield layer_of([patch for patch, _ in patches], shape)._replace(
-                    confidence=_confidence([(box, c) for (box, _), c in patches], least, shape),
-                    bookmark=joined({n: mark.surface.bookmark() for n, mark in enumerate(marks)}),
-                )
+        decals = [Decal(*keyframe, *piece) for piece in parts]
+        charts = [Chart.around(keyframe.source, *piece) for piece in parts]
+        frames, *own = copies(frames, len(parts) + 1)
+        # Their pictures are too small to share out, so each surface takes a core of its own.
+        with threads_limited(1), ExitStack() as running:
+            tracks = [
+                running.enter_context(closing(ahead(_poses(*each, part(bookmark or {}, n)))))
+                for n, each in enumerate(zip(charts, own, strict=True))
+            ]
+            for _, *found in zip(frames, *tracks, strict=True):
+                poses = [pose for pose, _ in found]
+                drawn = self._drawn(zip(decals, charts, poses, strict=True), shape)
+                yield drawn._replace(bookmark=joined({n: x for n, (_, x) in enumerate(found)}))
+
+    def _drawn(
+        self, marks: Iterable[tuple[Decal, Chart, Pose | None]], shape: tuple[int, ...]
+    ) -> Layer:
+        patches, trusts, least = [], [], 1.0
+        for decal, chart, pose in marks:
+            least = min(least, pose.confidence if pose else 0)
+            lit = pose and pose._replace(shade=pose.shade ** (1 - self.stick))
+            if lit and (patch := decal.drawn(chart, lit, shape)):
+                patches.append(patch)
+                trusts.append((patch[0], lit.confidence))
+        return layer_of(patches, shape)._replace(confidence=_confidence(trusts, least, shape))
 
 
-class Mark:
-    def __init__(self, keyframe: Keyframe, piece: tuple[Box, Image], bookmark: Bookmark) -> None:
-        self.decal = Decal(*keyframe, *piece)
-        self.surface = SurfaceTracker(Chart.around(keyframe.source, *piece))
-        if bookmark:
-            self.surface.resume(bookmark)
-
-    def __call__(self, frame: Image, stick: float) -> tuple[tuple[Box, Field] | None, float]:
-        """Its paint, unless that is out of sight, and its confidence."""
-        if not (pose := self.surface(frame)):
-            return None, 0
-        pose = pose._replace(shade=pose.shade ** (1 - stick))
-        return self.decal.drawn(self.surface.chart, pose, frame.shape), pose.confidence
+def _poses(
+    chart: Chart, frames: Iterable[Image], bookmark: Bookmark
+) -> Iterator[tuple[Pose | None, Bookmark]]:
+    surface = SurfaceTracker(chart)
+    if bookmark:
+        surface.resume(bookmark)
+    for frame in frames:
+        yield surface(frame), surface.bookmark()
 
 
 def _pieces(keyframe: Keyframe) -> list[tuple[Box, Image]]:

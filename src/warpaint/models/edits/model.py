@@ -1,7 +1,7 @@
 """Give each edit of a keyframe to the model of its kind, and stack their layers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, reduce
 
@@ -29,11 +29,12 @@ NAMES = {
 
 
 class EditsModel(Model):
-    def __init__(self, look: Model, trackers: Trackers, kind: Kind | None, stick: float) -> None:
-        """`kind` overrides what each keyframe seems to hold."""
+    def __init__(
+        self, look: Callable[[], Model], trackers: Trackers, kind: Kind | None, stick: float
+    ) -> None:
+        """`look` gives the model of looks. `kind` overrides what each keyframe seems to hold."""
         self.look, self.kind = look, kind
         self.models: dict[Kind, Model] = {
-            "look": look,
             "mark": MarkModel(trackers, stick),
             "recolour": RecolourModel(trackers, stick),
             "removal": RemovalModel(trackers),
@@ -43,7 +44,12 @@ class EditsModel(Model):
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(code_digest(__name__), self.look.fingerprint, self.kind)
+        things = (model.fingerprint for model in self.models.values())
+        return digest(code_digest(__name__), *things, self.kind)
+
+    @cached_property
+    def edit_fingerprint(self) -> str:
+        return digest(self.fingerprint, self.look().edit_fingerprint)
 
     def describe(self, keyframe: Keyframe) -> str | None:
         counts = Counter(edit.kind for edit in self._edits(keyframe))
@@ -53,21 +59,22 @@ class EditsModel(Model):
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or None
 
     def variant(self, keyframe: Keyframe) -> object:
-        return [self.models[edit.kind].variant(keyframe) for edit in self._edits(keyframe)]
+        things = [self.models[edit.kind].variant(keyframe) for edit in self._edits(keyframe)]
+        return things or self.look().fingerprint
 
     def edit(self, frame: Image, like: Keyframe | None) -> Image:
         """An edit to a thing stays in the shot of that thing."""
-        return frame if like and self._edits(like) else self.look.edit(frame, like)
+        return frame if like and self._edits(like) else self.look().edit(frame, like)
 
     def layer(self, keyframe: Keyframe) -> Layer:
         kinds = [edit.kind for edit in self._edits(keyframe)]
-        return self.models[kinds[0] if len(kinds) == 1 else "look"].layer(keyframe)
+        return self.models[kinds[0]].layer(keyframe) if len(kinds) == 1 else super().layer(keyframe)
 
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
         if not (edits := self._edits(keyframe)):
-            yield from self.look.propagate(keyframe, frames, bookmark)
+            yield from self.look().propagate(keyframe, frames, bookmark)
             return
         with ExitStack() as stack:
             streams = []

@@ -1,5 +1,6 @@
 """Find SAM's weights, and load them only once an object has to be followed."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
@@ -21,12 +22,14 @@ _loading = Lock()
 
 
 class Segmenter:
-    def __init__(self, device: "torch.device | None" = None, notify: Notify = log) -> None:
+    def __init__(
+        self, device: "Callable[[], torch.device] | None" = None, notify: Notify = log
+    ) -> None:
         self.device, self.notify = device, notify
 
     def __call__(self) -> "Sam | None":
         with _loading:
-            return _loaded(self.folder, self.device) if self.folder else None
+            return _loaded(self.folder, self.device and self.device()) if self.folder else None
 
     @cached_property
     def folder(self) -> Path | None:

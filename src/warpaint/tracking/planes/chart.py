@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image
-from warpaint.tracking.fields import grey, grow, mean, slopes
+from warpaint.tracking.fields import grey, grow, mean, padded, slopes
 from warpaint.tracking.flow import sample
 from warpaint.tracking.planes.colours import binned, histogram
 from warpaint.tracking.planes.mesh import CELL, Mesh, Nodes, by_cell
@@ -93,9 +93,15 @@ class Window:
         if (shrinking := zoom * chart.step) > ALIASING:
             self.image = _shrunk(self.image, shrinking)
         self.scale = np.divide(self.image.shape[1::-1], extent(box)[::-1])
-        self.image = cv2.cvtColor(self.image, cv2.COLOR_RGB2RGBA)
+        self.image = padded(self.image)
+        self.views: dict[bytes, View] = {}  # a fit starts from a guess that was seen before
 
     def view(self, nodes: Nodes) -> View:
+        if (name := nodes.tobytes()) not in self.views:
+            self.views[name] = self._sampled(nodes)
+        return self.views[name]
+
+    def _sampled(self, nodes: Nodes) -> View:
         in_window = (self.chart.in_frame(nodes) - self.corner + 0.5) * self.scale - 0.5
         places = self.chart.mesh.places(in_window)
         height, width = self.image.shape[:2]
