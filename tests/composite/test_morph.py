@@ -79,3 +79,13 @@ def test_a_sheared_version_of_a_mark_is_aligned():
         cv2.absdiff(a.opacity, b.opacity).sum() for a, b in (layers, aligned(*layers, 0.5))
     )
     assert after < 0.3 * before
+
+
+@pytest.mark.parametrize(("time", "shown"), [(0.4, 0), (0.6, 1)])
+def test_of_strokes_that_differ_only_the_nearer_keyframe_s_show(time, shown):
+    extras = word(175, 120, "/"), word(185, 120, "o")
+    mixed = dissolve(both(word(90, 120), extras[0]), both(word(94, 120), extras[1]), time)
+    got, wanted = mixed.opacity[:, 172:], extras[shown].opacity
+    assert got.sum() / wanted.sum() == pytest.approx(1, abs=0.15)
+    assert got.max() > 240
+    assert (got > 60).sum() < 1.25 * (wanted > 60).sum()

@@ -30,6 +30,8 @@ HOPELESS = 0.2  # a correlation, after shifting alone
 ALIKE = (0.7, 0.8)  # correlations of outlines: from not moved at all to moved all the way
 OTHER_COLOUR = 70  # levels
 FRINGE = 7  # pixels: the window in which one version's paint answers to the other's
+ANSWERED = 0.5  # of a stroke's opacity: what the other version has beside it, if it has that stroke
+HANDOVER = 0.08  # of the time between two keyframes
 FIXED_POINT_STEPS = 3
 
 
@@ -41,19 +43,40 @@ class Match(NamedTuple):
 
 def aligned(early: Layer, late: Layer, time: float) -> tuple[Layer, Layer]:
     """Both, with the marks that they share moved to their place at a `time` from 0 to 1."""
-    return morphed(early, late, time)[:2]
+    return _aligned(early, late, time, _matches(early, late))
 
 
 def morphed(early: Layer, late: Layer, time: float) -> tuple[Layer, Layer, list[Box]]:
-    """As `aligned`, with the boxes in which marks were matched."""
+    """As `aligned`, for a mix of the two, and with the boxes in which marks were matched.
+
+    Strokes that only one version has would be a double exposure, so they change hands quickly.
+    """
     matches = _matches(early, late)
+    layers = _aligned(early, late, time, matches)  # copies, if anything matched
+    late_share = np.clip(0.5 + (time - 0.5) / HANDOVER, 0, 1)
+    for box, _, _ in matches:
+        parts = [(x.colour[box], x.opacity[box]) for x in layers if x.opacity is not None]
+        paints = [_premultiplied(*part) for part in parts]
+        lone = _lone(*paints), _lone(*paints[::-1])
+        shown = cv2.addWeighted(lone[0], 1 - late_share, lone[1], late_share, 0)
+        for (colour, opacity), paint, own in zip(parts, paints, lone, strict=True):
+            colour[:], opacity[:] = straight(paint - own + shown)
+    return *layers, [match.box for match in matches]
+
+
+def _lone(paint: Field, other: Field) -> Field:
+    """The part of some paint that has nothing of the other beside it."""
+    own, beside = grow(paint[..., 3], 3), grow(other[..., 3], 3)
+    return scaled(paint, (1 - beside / (ANSWERED * own + np.float32(1e-6))).clip(0))
+
+
+def _aligned(early: Layer, late: Layer, time: float, matches: list[Match]) -> tuple[Layer, Layer]:
     if not matches:
-        return early, late, []
+        return early, late
     to_early, to_late = zip(*(_flows(match, time) for match in matches), strict=True)
     return (
         _moved(early, [(m.box, m.own, f) for m, f in zip(matches, to_early, strict=True)]),
         _moved(late, [(m.box, m.own, f) for m, f in zip(matches, to_late, strict=True)]),
-        [match.box for match in matches],
     )
 
 
