@@ -8,7 +8,16 @@ from warpaint.models.builtin.strokes.canvas import MOST_PATCHES, repaint
 from warpaint.models.builtin.strokes.guide import guide, stroke_strength
 from warpaint.models.builtin.strokes.origins import enlarged_origins
 from warpaint.models.builtin.strokes.patches import BARE, KEPT, Painting, Sheet
-from warpaint.tracking.fields import halved, reduced, scaled, shrink, shrunk, soften, spread
+from warpaint.tracking.fields import (
+    halved,
+    largest,
+    reduced,
+    scaled,
+    shrink,
+    shrunk,
+    soften,
+    spread,
+)
 from warpaint.tracking.flow import Mask, pixel_grid, sample
 
 RESOLUTION = 640
@@ -16,6 +25,7 @@ TONE = 15  # pixels: the window that parts tone from texture
 DEGREE = 4  # of the polynomial that carries a gradient across a hole
 SAMPLES = 4000
 OUTLIER = 6.0  # levels from that polynomial
+BOLDEST = 5.0  # times the usual texture
 SMOOTH = 8.0  # levels: a picture that strays further from it has no gradient to carry
 
 
@@ -31,6 +41,7 @@ def filled(picture: Image, known: Mask) -> Image:
     sheet = _patches(smooth, tone, sure)
     at = enlarged_origins(sheet.labels, sheet.patches, sheet.origins, *known.shape)
     texture = cv2.subtract(picture, resize(tone, known.shape), dtype=cv2.CV_16S)
+    texture[~known] = 0  # a patch's rim may reach there
     patched = cv2.copyTo(
         sample(texture, at), resize(sheet.labels, known.shape, 0).clip(0, 1).astype(np.uint8)
     )
@@ -38,8 +49,25 @@ def filled(picture: Image, known: Mask) -> Image:
     depth = cv2.distanceTransform((~sure).view(np.uint8), cv2.DIST_L2, 3)
     share = np.minimum(depth / 4, 1)
     base = resize(smooth + scaled(tone - smooth, share), known.shape)
-    made = cv2.add(base, scaled(patched, resize(share, known.shape)), dtype=cv2.CV_8U)
+    made = cv2.add(
+        base, scaled(_tamed(patched, smooth, sure), resize(share, known.shape)), dtype=cv2.CV_8U
+    )
     return cv2.copyTo(picture, known.view(np.uint8), made)
+
+
+def _tamed(texture: Field, picture: Field, known: Mask) -> Field:
+    """No bolder than is usual nearby, or scraps of a sun's rim would stray over a clear sky."""
+    levels = cv2.convertScaleAbs(picture)
+    grain = largest(cv2.absdiff(levels, cv2.medianBlur(levels, TONE))).astype(np.float32)
+    usual = cv2.medianBlur(cv2.convertScaleAbs(spread(grain[..., None], known)), 2 * TONE + 1)
+    most = resize(BOLDEST * spread(usual.astype(np.float32)[..., None], known), texture.shape)
+    return scaled(texture, np.minimum(most / (largest(np.abs(texture)) + np.float32(1e-3)), 1))
+
+
+def continued(picture: Field, known: Mask) -> Field:
+    """Its tones alone."""
+    trend = _trend(picture, known)
+    return trend + spread(picture - trend, known)
 
 
 def _trend(picture: Field, known: Mask) -> Field:

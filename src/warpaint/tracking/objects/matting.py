@@ -23,6 +23,7 @@ REACH = 20  # pixels from the rough outline, within which colour may overrule it
 CORE = 2.0  # pixels from it, beyond which a pixel's colour stands for its side
 FIRMNESS = 2.0  # the rough mask's say in log odds, for each e-fold of distance from its outline
 KNOWN = 5.0  # the say of a trusted track, in log odds
+GAP = 0.25  # log odds for each pixel of depth: a colour so unlike its side may be a gap in it
 ALIKE = 12.0  # levels between two colours of one surface
 RARE = 0.008  # the share that any colour is granted on either side
 EDGE = 5  # pixels: the window across an outline in which colours mix
@@ -67,9 +68,11 @@ def soft_matte(frame: Image, mask: Image, known: Known | None = None) -> Matte:
     if inside.all() or not inside.any():
         return Matte(np.full(frame.shape[:2], inside.all(), np.float32), colours, colours)
     depth = signed_distance(inside)
-    odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + _colour_odds(small, depth)
+    by_colour = _colour_odds(small, depth)
+    odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + by_colour
     inside = cv2.GaussianBlur(odds + KNOWN * trust * (2 * own - 1), (3, 3), 0) > 0
-    sure = [shrunk(side, EDGE) for side in (inside, ~inside)]
+    gaps = np.where(inside, -by_colour, by_colour) > GAP * np.abs(depth)
+    sure = [shrunk(side & ~gaps, EDGE) for side in (inside, ~inside)]
     bare = cv2.medianBlur(small, HAIR).astype(np.float32)
     front, back = (
         spread(bare, side if side.any() else rough)
