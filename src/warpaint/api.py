@@ -10,8 +10,8 @@ from typing import Any
 from warpaint.composite.layers import Layer
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.read import frame_at, open_clip
-from warpaint.media.stills import SUFFIXES, write_image
+from warpaint.media.read import frame_at, open_clip, picture_to_paint
+from warpaint.media.stills import WRITABLE, write_image
 from warpaint.notices import Notify, Progress, log
 from warpaint.options import Options
 from warpaint.project.pictures import Pictures
@@ -34,6 +34,7 @@ def restyle(
     mask: Masks | None = None,
     pin: Pins | None = None,
     remove: Masks | None = None,
+    layer: str | Path | None = None,
     alpha_matte: str | Path | None = None,
     confidence_matte: str | Path | None = None,
     progress: Progress | None = None,
@@ -43,12 +44,13 @@ def restyle(
 ) -> Path:
     """Give a video the look of its painted keyframes or of a prompt, and write it to `output`.
 
-    `source` is a video, a folder of frames, frames in memory, or a `Project` or its folder.
+    `source` is a video, a folder or pattern of images, frames in memory, or a project.
     `keyframe` is a picture of the first frame, a mapping of frames to pictures, or a folder of
     numbered images. `mask` is a picture or such a mapping, to be tracked, or one for each frame;
     a point (x, y) or a box (left, top, right, bottom) in place of a picture selects an object.
     `remove` takes still masks alike, and paints them out. `pin` maps frames to pairs of points:
-    where paint shows, and where it belongs.
+    where paint shows, and where it belongs. `layer` is a second output for the edit alone, as RGBA
+    that gives the result when it is laid over the source.
     An exception from `progress` stops the run; the same call then goes on where it stopped.
     `notify` hears what a user should know, which is logged otherwise. With `distributed`, the
     processes of one `torchrun` share the work, and the first writes the output.
@@ -56,16 +58,16 @@ def restyle(
     Input that cannot be used raises `WarpaintError`.
     """
     project, model = gathered(source, options, keyframe, mask, pin, remove)
-    if output is None:
+    if output is None and layer is None:
         if project.folder is None:
             raise WarpaintError("name the output, as in -o out.mp4")
         output = project.folder / (
             "preview.mp4" if project.options.get("preview") else "result.mp4"
         )
-    names = {"image": output, "alpha": alpha_matte, "confidence": confidence_matte}
+    names = {"image": output, "layer": layer, "alpha": alpha_matte, "confidence": confidence_matte}
     place = launched() if distributed else Place()
     deque(_run(project, model, partial(outputs.claimed, names), place, progress, notify or log), 0)
-    return Path(output).expanduser()
+    return Path(output or layer or "").expanduser()
 
 
 def restyle_frames(
@@ -123,7 +125,7 @@ def export_frame(
         gathered(source, options, keyframe, mask, pin, remove),
         Path(output).expanduser(),
     )
-    if path.suffix.lower() not in SUFFIXES:
+    if path.suffix.lower() not in WRITABLE:
         raise WarpaintError(f"{output}: unknown image format; end the name in .png")
     if project.has_work:
         claim = partial(outputs.still, path)
@@ -131,12 +133,14 @@ def export_frame(
         return path
     chosen, clip = Options(**project.options), open_clip(project.source)
     with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
-        frame = frame_at(clip, clip.numbering.index(at, "at", notify or log))
+        index = clip.numbering.index(at, "at", notify or log)
         if chosen.prompt:
             from warpaint.models.choice import load_model  # which waits for torch
 
-            frame = load_model(project.options).edit(frame, None)
-        write_image(draft, frame)
+            frame = frame_at(clip, index)
+            write_image(draft, load_model(project.options).edit(frame, None))
+        else:
+            write_image(draft, picture_to_paint(clip, index))
     return path
 
 
@@ -161,7 +165,7 @@ def matte(
     project = gathered(own, options, mask=mask)[0]
     project.options.pop("prompt", None)
     claim, place = (
-        partial(outputs.claimed, {"image": output}),
+        partial(outputs.claimed, {"matte": output}),
         launched() if distributed else Place(),
     )
     deque(_run(project, None, claim, place, progress, notify or log, matte=True), 0)

@@ -19,6 +19,11 @@ def resize(
     return cv2.resize(image, (shape[1], shape[0]), interpolation=kind)
 
 
+def fitted(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """As `resize` with a sharp filter, but the very same array if it has that size."""
+    return image if image.shape[:2] == shape[:2] else resize(image, shape, cv2.INTER_CUBIC)
+
+
 def to_field(image: Image) -> Field:
     """An image in a tensor's range, [-1, 1], but still an array of the same shape."""
     return image * np.float32(1 / 127.5) - 1

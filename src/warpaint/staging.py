@@ -4,7 +4,7 @@ import errno
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -19,22 +19,29 @@ NO_ROOM = {errno.ENOSPC, errno.EFBIG, errno.EDQUOT}
 
 @contextmanager
 def staged(
-    path: Path, *, overwrite: bool = False, inputs: Sequence[Path] = (), folder: bool | None = None
+    path: Path,
+    *,
+    overwrite: bool = False,
+    inputs: Sequence[Path] = (),
+    folder: bool | None = None,
+    own: Callable[[Path], bool] | None = None,
 ) -> Iterator[Path]:
     """Yield a scratch path, for a file or a `folder`, that becomes `path` if all goes well.
 
     A folder's files are moved one by one into a folder that exists, so its other files survive.
+    If `own` tells which files the output is made of, no others stand in its way.
     """
     with ExitStack() as stack:
         with writing(path):
             protected = {_identity(source) for source in inputs if source.exists()}
-            _refuse_input(path, protected)
+            for place in _places(path, own):
+                _refuse_input(place, protected)
             final = path.resolve()
             if folder is not None and final.exists() and final.is_dir() != folder:
                 raise WarpaintError(f"{path}: is a {'file, not a folder' if folder else 'folder'}")
             home = final if final.is_dir() else final.parent
             _sweep(home, final)
-            _refuse_existing(path, overwrite)
+            _refuse_existing(_places(path, own), overwrite)
             home.mkdir(parents=True, exist_ok=True)
             draft = stack.enter_context(claimed_folder(PREFIX, home)) / "draft" / final.name
             draft.parent.mkdir()
@@ -45,7 +52,7 @@ def staged(
                 raise
             raise WarpaintError(f"{path}: cannot be written ({error.strerror})") from error
         with writing(path):
-            _refuse_existing(path, overwrite)
+            _refuse_existing(_places(path, own), overwrite)
             if draft.is_dir() and final.is_dir():
                 _merge(draft, final, protected)
             else:
@@ -129,7 +136,11 @@ def _refuse_input(path: Path, protected: set[tuple[int, int]]) -> None:
         raise WarpaintError(f"{path}: is also an input; choose another output")
 
 
-def _refuse_existing(path: Path, overwrite: bool) -> None:
-    taken = any(path.glob("[!.]*")) if path.is_dir() else path.exists()
-    if taken and not overwrite:
-        raise WarpaintError(f"{path}: already exists; pass --overwrite to replace it")
+def _places(path: Path, own: Callable[[Path], bool] | None) -> list[Path]:
+    return sorted(filter(own, path.glob("*"))) if own else [path]
+
+
+def _refuse_existing(places: Sequence[Path], overwrite: bool) -> None:
+    for path in () if overwrite else places:
+        if any(path.glob("[!.]*")) if path.is_dir() else path.exists():
+            raise WarpaintError(f"{path}: already exists; pass --overwrite to replace it")

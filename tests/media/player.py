@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,13 @@ def play(path):
     packets = [packet for packet in facts["packets"] if packet["stream_index"] == 0]
     packets.sort(key=lambda packet: packet["pts"])
     times = [float(packet["pts_time"]) - float(packets[0]["pts_time"]) for packet in packets]
-    exact = "-sws_flags bicubic+accurate_rnd+full_chroma_int -fps_mode passthrough"
+    width = round(
+        stream["width"] * Fraction(stream.get("sample_aspect_ratio", "1").replace(":", "/"))
+    )
+    scale = f"scale={width}:ih:flags=bicubic+accurate_rnd+full_chroma_int"
+    exact = f"-vf {scale} -fps_mode passthrough"
     raw = run("ffmpeg", "-i", path, *exact.split(), "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
-    frames = np.frombuffer(raw, np.uint8).reshape(-1, stream["height"], stream["width"], 3)
+    frames = np.frombuffer(raw, np.uint8).reshape(-1, stream["height"], width, 3)
     last = packets[-1].get("duration_time")  # left out for an MP4 with reordered frames
     duration = times[-1] + float(last) if last else float(stream["duration"])
     return Played(frames, times, duration, stream)

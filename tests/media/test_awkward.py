@@ -40,6 +40,7 @@ def restyle(root, case, output):
             str(root / case["keyframe"]),
             "-o",
             str(output),
+            *["--codec", "h264"] * case["name"].startswith("hdr"),  # which is shown as SDR
         ]
     )
 

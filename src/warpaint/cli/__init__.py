@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         # Full collections go through all of torch's objects: half a second, in imports and at exit.
         gc.set_threshold(*gc.get_threshold()[:2], 100)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
         for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
             if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:  # nohup ignores one
                 signal.signal(signal.Signals[name], lambda number, _: sys.exit(128 + number))
@@ -79,6 +79,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"warpaint: {error.filename or 'stopped'}: {error.strerror or error}")
     finally:
         logger.removeHandler(handler)
+
+
+def _skip_last_collection() -> None:
+    if "OpenImageIO" not in sys.modules:  # whose bindings would report what is left as leaks
+        gc.freeze()
 
 
 class _Notices(logging.Handler):

@@ -28,7 +28,7 @@ def suggest(
     Parameters
     ----------
     source
-        A video, a folder of numbered images, or a project.
+        A video, numbered images in a folder or as shot.####.exr, or a project.
     keyframe
         The keyframes so far, as for `restyle`, or just a frame's number. Repeat it for more.
     output

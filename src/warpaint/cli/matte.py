@@ -38,7 +38,7 @@ def matte(
     Parameters
     ----------
     source
-        A video, a folder of numbered images, or a project.
+        A video, numbered images in a folder or as shot.####.exr, or a project.
     output
         An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /.
     mask

@@ -63,6 +63,7 @@ def restyle(
     *,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     work: Annotated[Work, Flattened] = NO_WORK,
+    layer: str | None = None,
     alpha_matte: str | None = None,
     confidence_matte: str | None = None,
     options: Annotated[Typed, Flattened] = Typed(),
@@ -74,10 +75,13 @@ def restyle(
     Parameters
     ----------
     source
-        A video, a folder of numbered images, or a project.
+        A video, numbered images in a folder or as shot.####.exr, or a project.
     output
-        An .mp4, .mov, .mkv, .webm or .gif, or a folder of PNGs if it ends in /. For a project, by
-        default result.mp4 in its folder.
+        An .mp4, .mov, .mkv, .webm or .gif; a folder of PNGs if it ends in /; or a sequence such as
+        out/shot.####.exr, .tif, .dpx or .png. For a project, by default result.mp4 in its folder.
+    layer
+        Write the edit alone, as RGBA that gives the result when laid over the source: a sequence,
+        a .mov, .mkv or .webm.
     alpha_matte
         Also write where there is paint, in any of the output's formats.
     confidence_matte
@@ -89,6 +93,7 @@ def restyle(
         path = warpaint.restyle(
             source,
             output=output,
+            layer=layer,
             alpha_matte=alpha_matte,
             confidence_matte=confidence_matte,
             progress=progress,
@@ -116,7 +121,7 @@ def project(
     Parameters
     ----------
     source
-        A video, a folder of numbered images, or a project to add to.
+        A video, numbered images in a folder or as shot.####.exr, or a project to add to.
     output
         The project's folder. Without it, a project is changed in place.
     """
@@ -144,7 +149,7 @@ def frame(
     Parameters
     ----------
     source
-        A video, a folder of numbered images, or a project.
+        A video, numbered images in a folder or as shot.####.exr, or a project.
     output
         The image to write; PNG loses nothing.
     at

@@ -10,24 +10,27 @@ from typing import Protocol
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.numbering import Numbering
+from warpaint.media.plate import Form, Plate
 
 MOST_PIXELS = 8192 * 4608
+LARGEST_STILL = 120_000_000  # pixels: more than any camera takes
 LONGEST_SIDE = 16384
 SHORTEST_SIDE = 16
 MOST_FRAMES = 1_000_000
 THUMBNAIL = 128, 80  # width and height, whatever the clip's shape
 
-Sink = Generator[None, Image, None]  # is sent each frame of a clip in turn, and ends with the last
+Sink = Generator[None, Plate, None]  # is sent each frame of a clip in turn, and ends with the last
 
 
 class Clip(Protocol):
-    """Frames are upright, with square pixels, in sRGB, and counted from 0."""
+    """Frames count from 0. As `frames` they are views: upright, 8-bit sRGB, of this size."""
 
     path: Path
     files: list[Path]  # all that it reads
     width: int
     height: int
     numbering: Numbering
+    start: int  # the place of its first frame in its file or sequence
 
     @property
     def times(self) -> Sequence[Fraction]:
@@ -42,7 +45,16 @@ class Clip(Protocol):
         """Whether its file goes on after the last of `times`."""
         ...
 
+    @property
+    def form(self) -> Form:
+        """As its first frame tells, and as all do once `thumbnails` has ended."""
+        ...
+
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]: ...
+
+    def plates(self, start: int = 0, stop: int | None = None) -> Iterator[Plate]:
+        """The frames as they are stored, at the size of its `form`."""
+        ...
 
     def name(self, index: int) -> str:
         """The stem of this frame's file in a folder of results."""
@@ -56,7 +68,6 @@ class Clip(Protocol):
 class Source(Clip, Protocol):
     """A clip as it is opened."""
 
-    has_alpha: bool
     checksums: "array[int]"  # of what each frame is made from, once `thumbnails` has ended
 
     def until(self, limit: int | None) -> "Source":
@@ -65,10 +76,6 @@ class Source(Clip, Protocol):
 
     def thumbnails(self) -> Iterator[Image]:
         """Every frame, small. The same pass finds `times`."""
-        ...
-
-    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        """The frames as RGBA."""
         ...
 
 
@@ -96,3 +103,11 @@ def check_size(path: Path, width: int, height: int) -> None:
         raise WarpaintError(f"{path}: {width}x{height} is larger than 8K, which is the limit")
     if min(width, height) < SHORTEST_SIDE:
         raise WarpaintError(f"{path}: {width}x{height} is under {SHORTEST_SIDE} pixels on a side")
+
+
+def damaged_image(path: Path) -> WarpaintError:
+    return WarpaintError(f"{path}: the image is truncated or damaged")
+
+
+def too_many_pixels(path: Path) -> WarpaintError:
+    return WarpaintError(f"{path}: has over {LARGEST_STILL // 10**6} megapixels; scale it down")

@@ -1,46 +1,38 @@
-"""Encode frames as a video with its source's timing and sound."""
+"""Encode plates as a video with its source's timing, and all that goes with its picture."""
 
 import math
+import struct
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple, cast
+from typing import cast
 
 import av
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
-from warpaint.media.audio import Soundtrack
 from warpaint.media.clip import Clip, Sink
-from warpaint.media.display import EXACT
+from warpaint.media.colour import BT709_CODE, UNTAGGED, VIEW
+from warpaint.media.formats import CODECS, Container
+from warpaint.media.packing import Packer
+from warpaint.media.plate import Form
+from warpaint.media.tags import copy_tags
+from warpaint.media.tracks import Tracks
 from warpaint.media.video import open_container
 
-
-class Container(NamedTuple):
-    format: str
-    video_encoder: str
-    audio_encoder: str
-    playable: set[str]  # audio codecs that its usual players know, which are copied as they are
+FIELD_ORDERS = {None: 1, "tff": 2, "bff": 3}  # FFmpeg's codes
+CHROMATICITY_UNITS, NIT_UNITS = 50_000, 10_000  # in which HEVC describes a mastering display
 
 
-_APPLE = {"aac", "mp3", "ac3", "eac3", "alac"}
-_PCM = {"pcm_s16le", "pcm_s24le", "pcm_s16be", "pcm_s24be"}
-CONTAINERS = {
-    ".mp4": Container("mp4", "libx264", "aac", _APPLE),
-    ".mov": Container("mov", "libx264", "aac", _APPLE | _PCM),
-    ".mkv": Container("matroska", "libx264", "aac", _APPLE | _PCM | {"flac", "opus", "vorbis"}),
-    ".webm": Container("webm", "libvpx-vp9", "libopus", {"opus", "vorbis"}),
-}
-
-
-def write_video(path: Path, clip: Clip, quality: int, prores: bool, container: Container) -> Sink:
+def write_video(
+    path: Path, clip: Clip, form: Form, quality: int, container: Container, *, silent: bool
+) -> Sink:
+    """A `silent` video takes only the source's tags, and none of its tracks."""
     times = [time - clip.times[0] for time in clip.times]
     tick = Fraction(1, math.lcm(*(time.denominator for time in times)))
     tick = tick / math.ceil(10_000 * tick) if tick > Fraction(1, 2**24) else Fraction(1, 90_000)
     durations = {a: b - a for a, b in pairwise(round(time / tick) for time in times)}
-    encoder = "prores_ks" if prores else container.video_encoder
-    pixels, options = _settings(encoder, quality, odd=bool(clip.width % 2 or clip.height % 2))
+    packer, options = Packer(form), _options(form, quality)
     if len(set(durations.values())) > 1:
         options["bf"] = "0"  # reordered frames would swap their durations
     streamable = {"movflags": "+faststart"} if container.format in ("mp4", "mov") else {}
@@ -48,24 +40,18 @@ def write_video(path: Path, clip: Clip, quality: int, prores: bool, container: C
         output = av.open(str(path.absolute()), "w", container.format, container_options=streamable)
         stack.enter_context(output)
         rate = 1 / (median_low(durations.values()) * tick)
-        added = output.add_stream(encoder, rate, options, width=clip.width, height=clip.height)
+        added = output.add_stream(CODECS[form.codec or ""].encoder, rate, options)
         stream = cast(av.VideoStream, added)
-        codec = stream.codec_context
-        codec.pix_fmt, codec.time_base, stream.time_base, codec.thread_type = (
-            pixels,
-            tick,
-            tick,
-            "AUTO",
-        )
-        codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
-        codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
-        sound = None
-        if clip.path.is_file():
-            source = stack.enter_context(open_container(clip.path))
+        stream.time_base = stream.cctx.time_base = tick
+        _describe(stream, form, packer)
+        if form.codec == "hevc" and streamable:
+            stream.cctx.codec_tag = "hvc1"  # Apple's players refuse the other
+        tracks = None
+        if form.container:
+            source = stack.enter_context(open_container(form.container))
             end = clip.times[-1] if clip.ends_early else None
-            sound = Soundtrack(
-                source, output, clip.times[0], end, container.playable, container.audio_encoder
-            )
+            copy_tags(source, output, clip, end)
+            tracks = None if silent else Tracks(source, output, clip.times[0], end, container)
         output.start_encoding()
 
         def mux(frame: av.VideoFrame | None) -> None:
@@ -73,36 +59,64 @@ def write_video(path: Path, clip: Clip, quality: int, prores: bool, container: C
                 stamp = cast(int, packet.pts)
                 packet.duration = durations[stamp]
                 output.mux(packet)
-                if sound:
-                    sound.write_until(stamp * tick)
+                if tracks:
+                    tracks.write_until(stamp * tick)
 
-        reformatter = VideoReformatter()
         for stamp in durations:
-            image = yield
-            frame = reformatter.reformat(
-                av.VideoFrame.from_ndarray(image, "rgb24"),
-                format=pixels,
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-                interpolation=EXACT,
-            )
+            frame = packer((yield))
             frame.pts, frame.time_base = stamp, tick
-            frame.color_primaries, frame.color_trc = codec.color_primaries, codec.color_trc
+            frame.color_primaries, frame.color_trc = _codes(form)
             mux(frame)
         mux(None)
-        if sound:
-            sound.write_until()
+        if tracks:
+            tracks.write_until()
             clip.check()
 
 
-def _settings(encoder: str, quality: int, *, odd: bool) -> tuple[str, dict[str, str]]:
-    """The pixel format and the encoder's options."""
+def _describe(stream: av.VideoStream, form: Form, packer: Packer) -> None:
+    codec = stream.cctx
+    codec.width, codec.height, codec.pix_fmt = form.width, form.height, packer.layout
+    codec.colorspace, codec.color_range = packer.matrix, packer.range
+    codec.color_primaries, codec.color_trc = _codes(form)
+    codec.thread_type, codec.field_order = "AUTO", FIELD_ORDERS[form.field_order]
+    if form.pixel_aspect != 1:
+        codec.sample_aspect_ratio = form.pixel_aspect
+
+
+def _codes(form: Form) -> tuple[int, int]:
+    return form.colour.codes or (BT709_CODE, BT709_CODE if form.colour == VIEW else UNTAGGED)
+
+
+def _options(form: Form, quality: int) -> dict[str, str]:
     crf = 45 - 0.4 * quality
-    if encoder == "prores_ks":
-        return "yuv422p10le", {"profile": "hq"}
-    if encoder == "libvpx-vp9":
-        return "yuv420p", {"crf": str(round(1.3 * crf)), "b": "0", "cpu-used": "5", "row-mt": "1"}
+    fields = {"flags": "+ildct+ilme"} if form.field_order else {}
+    if form.codec == "vp9":
+        return {"crf": str(round(1.3 * crf)), "b": "0", "cpu-used": "5", "row-mt": "1"}
+    if form.codec == "ffv1":
+        return {"level": "3"}
+    if form.codec in ("prores", "prores4444"):
+        return fields | {"profile": "hq" if form.codec == "prores" else "4444"}
+    options = {"crf": f"{crf:.1f}", "preset": "veryfast"}
+    if form.codec == "hevc":
+        return options | {"x265-params": ":".join(["log-level=none", *_mastering(form)])}
     # With AVX-512, x264 otherwise writes another file on every run.
-    options = {"crf": f"{crf:.1f}", "preset": "veryfast", "x264-params": "cpu-independent=1"}
-    # H.264 can halve the colour's resolution only at even sizes.
-    return "yuv444p" if odd else "yuv420p", options
+    return options | fields | {"x264-params": "cpu-independent=1"}
+
+
+def _mastering(form: Form) -> list[str]:
+    """HDR10's facts about the display that a source was graded on, and its brightest light."""
+    found, sides = [], form.first.side_data if form.first and form.colour != VIEW else None
+    if sides and (display := sides.get("MASTERING_DISPLAY_METADATA")):
+        numbers = struct.unpack_from("20i", bytes(display))  # fractions
+        *places, least, most = (
+            a / (b or 1) for a, b in zip(numbers[::2], numbers[1::2], strict=True)
+        )
+        red, green, blue, white = (
+            f"({x * CHROMATICITY_UNITS:.0f},{y * CHROMATICITY_UNITS:.0f})"
+            for x, y in zip(places[::2], places[1::2], strict=True)
+        )
+        nits = f"({most * NIT_UNITS:.0f},{least * NIT_UNITS:.0f})"
+        found.append(f"master-display=G{green}B{blue}R{red}WP{white}L{nits}")
+    if sides and (light := sides.get("CONTENT_LIGHT_LEVEL")):
+        found.append("max-cll={},{}".format(*struct.unpack_from("2I", bytes(light))))
+    return found

@@ -6,15 +6,19 @@ from functools import cached_property
 
 from warpaint.images import Image, resize
 from warpaint.media.clip import SHORTEST_SIDE, Clip
+from warpaint.media.plate import Form, Plate
 
 
 class Excerpt:
-    """Frames from `start` up to `stop`, at most `side` pixels long. They keep their names."""
+    """Frames from `start` up to `stop`, at most `side` pixels long. They keep their names.
+
+    With a `side` it is for looking at, and its plates are no more than its views.
+    """
 
     def __init__(
         self, clip: Clip, start: int = 0, stop: int | None = None, side: int | None = None
     ) -> None:
-        self.clip, self.start, self.stop = clip, start, stop
+        self.clip, self.start, self.stop, self.side = clip, start, stop, side
         self.path, self.files, self.numbering = clip.path, clip.files, clip.numbering
         self.check = clip.check
         self.width, self.height = size = clip.width, clip.height
@@ -31,9 +35,17 @@ class Excerpt:
     def ends_early(self) -> bool:
         return self.times[-1] < self.clip.times[-1] or self.clip.ends_early
 
+    @property
+    def form(self) -> Form:
+        return self.clip.form.plain(self.width, self.height) if self.side else self.clip.form
+
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        stop = len(self.times) - 1 if stop is None else min(stop, len(self.times) - 1)
-        return map(self.fit, self.clip.frames(self.start + start, self.start + stop))
+        return map(self.fit, self.clip.frames(*self._range(start, stop)))
+
+    def plates(self, start: int = 0, stop: int | None = None) -> Iterator[Plate]:
+        if self.side:
+            return map(Plate, self.frames(start, stop))
+        return self.clip.plates(*self._range(start, stop))
 
     def name(self, index: int) -> str:
         return self.clip.name(self.start + index)
@@ -43,3 +55,7 @@ class Excerpt:
         if image.shape[:2] == (self.height, self.width):
             return image
         return resize(image, (self.height, self.width))
+
+    def _range(self, start: int, stop: int | None) -> tuple[int, int]:
+        count = len(self.times) - 1
+        return self.start + start, self.start + (count if stop is None else min(stop, count))

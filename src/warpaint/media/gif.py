@@ -1,22 +1,20 @@
 """GIFs with one palette for the whole clip, since a palette for each frame would flicker."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
 import av
-import av.filter
 
 from warpaint.images import Image
-from warpaint.media.clip import Sink
+from warpaint.media.filters import TICK, filter_graph
 from warpaint.media.spool import spool
 
-TICK = Fraction(1, 100)
 SHORTEST = 2  # ticks; browsers slow anything shorter down to ten
 
 
-def write_gif(path: Path, times: Sequence[Fraction]) -> Sink:
+def write_gif(path: Path, times: Sequence[Fraction]) -> Generator[None, Image, None]:
     """The frames wait on disk until the palette is known."""
     ticks = [round((time - times[0]) / TICK) for time in times]
     shown: list[int] = []
@@ -26,7 +24,7 @@ def write_gif(path: Path, times: Sequence[Fraction]) -> Sink:
             image = yield
             if not shown or tick - shown[-1] >= SHORTEST:
                 frame = _frame(image, tick)
-                counting = counting or _graph("palettegen", "reserve_transparent=0", frame)
+                counting = counting or filter_graph("palettegen", "reserve_transparent=0", frame)
                 counting[1].push(frame)
                 waiting.append(image)
                 shown.append(tick)
@@ -35,7 +33,7 @@ def write_gif(path: Path, times: Sequence[Fraction]) -> Sink:
         palette = counting[0].vpull()
         palette.pts = 0
         # Ordered dither stays put from frame to frame; error diffusion crawls.
-        graph, pictures, palettes = _graph(
+        graph, pictures, palettes = filter_graph(
             "paletteuse", "dither=bayer:bayer_scale=4", frame, palette
         )
         palettes.push(palette)
@@ -57,18 +55,3 @@ def _frame(image: Image, tick: int) -> av.VideoFrame:
     frame = av.VideoFrame.from_ndarray(image, "rgb24")
     frame.pts, frame.time_base = tick, TICK
     return frame
-
-
-def _graph(name: str, settings: str, *examples: av.VideoFrame) -> tuple:
-    """One filter's graph, then an input for each example."""
-    graph = av.filter.Graph()
-    node = graph.add(name, settings)
-    inputs = [
-        graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=TICK)
-        for like in examples
-    ]
-    for index, source in enumerate(inputs):
-        source.link_to(node, 0, index)
-    node.link_to(graph.add("buffersink"))
-    graph.configure()
-    return graph, *inputs

@@ -1,21 +1,25 @@
 """Read masks as what they show: white, or what is opaque in a cut-out, is 255."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from warpaint.images import Image
+from warpaint.media.arrays import to_levels
+from warpaint.media.colour import VIEW
+from warpaint.media.plate import Plate
 from warpaint.media.read import open_clip
-from warpaint.media.stills import Picture, read_layer
+from warpaint.media.stills import Picture, read_plate
 
 NOISE = 12  # levels: compression leaves a mask's black and white about this far off
 STRAY = 0.01  # of a grey picture: less transparency than this is a slip, not a shape
 
 
 def read_mask(picture: Picture) -> Image:
-    layer = np.asarray(read_layer(picture))
+    layer = _layer(read_plate(picture))
     return _mask(layer, cut_out=_is_cut_out(layer), still=True)
 
 
@@ -30,13 +34,26 @@ class MaskClip:
         self.clip = open_clip(source)
 
     def masks(self, start: int, stop: int) -> Iterator[Image]:
-        for layer in self.clip.layers(start, stop):
+        for layer in map(_layer, self.clip.plates(start, stop)):
             yield _mask(layer, cut_out=self._cut_out, still=not self.clip.path.is_file())
 
     @cached_property
     def _cut_out(self) -> bool:
         """Settled for all frames at once, since a subject may fill some of them."""
-        return self.clip.has_alpha and any(map(_is_cut_out, self.clip.layers()))
+        if self.clip.path.is_file() and not self.clip.form.has_alpha:
+            return False
+        return any(x.alpha is not None and _is_cut_out(_layer(x)) for x in self.clip.plates())
+
+
+def _layer(plate: Plate) -> Image:
+    """RGBA. A matte in linear light holds shares, which no curve may bend."""
+    if plate.colour.transfer == "linear":
+        plate = replace(plate, colour=VIEW)
+    elif plate.alpha is None and plate.pixels.itemsize > 1:  # its white may be 1 or 255
+        plate = Plate(to_levels(plate.pixels))
+    if plate.alpha is not None and plate.alpha.any():  # then light with no alpha is no matte
+        plate = plate.converted(VIEW, np.uint8)
+    return plate.layer()
 
 
 def _mask(layer: Image, *, cut_out: bool, still: bool) -> Image:

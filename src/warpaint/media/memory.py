@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import PIL.Image
 from isal.isal_zlib import crc32
 
@@ -19,8 +18,9 @@ from warpaint.images import Image
 from warpaint.media.arrays import CHANNELS, to_levels
 from warpaint.media.clip import THUMBNAIL, check_length, check_size, even_times
 from warpaint.media.numbering import Numbering
+from warpaint.media.plate import Plate
 from warpaint.media.spool import Spool
-from warpaint.media.stills import over, read_layer
+from warpaint.media.stills import read_plate
 
 NAME = Path("<frames>")
 
@@ -28,7 +28,7 @@ NAME = Path("<frames>")
 class Frames:
     """What can be indexed is read in place. An iterator is read once, and waits on disk."""
 
-    has_alpha = True  # any of them may
+    start = 0
 
     def __init__(self, frames: Any, fps: Fraction) -> None:
         self.path, self.fps, self.numbering = NAME, fps, Numbering()
@@ -46,7 +46,8 @@ class Frames:
         if not self.count:
             raise WarpaintError(f"{NAME}: there are none")
         check_length(NAME, self.count)
-        self.height, self.width = _levels(self.pictures[0]).shape[:2]
+        self.form = _plate(_levels(self.pictures[0])).form()
+        self.width, self.height = self.form.width, self.form.height
         check_size(NAME, self.width, self.height)
 
     @property
@@ -63,25 +64,22 @@ class Frames:
         return part
 
     def thumbnails(self) -> Iterator[Image]:
-        checksums = array("I")
-        for frame in self.frames():
-            checksums.append(crc32(frame.data))
+        checksums, form = array("I"), self.form
+        for plate in self.plates():
+            checksums.append(crc32((frame := plate.view()).data))
+            form = form.joined(plate.form())
             yield cv2.resize(frame, THUMBNAIL, interpolation=cv2.INTER_AREA)
-        self.checksums = checksums
+        self.checksums, self.form = checksums, form
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        for index in range(self.count)[start:stop]:
-            frame = self._read(index)
-            if frame.shape[2:] == (3,):
-                frame = frame.copy()  # it is handed on, and must not lead back to the caller's
-            else:
-                frame = over(read_layer(frame), np.zeros((self.height, self.width, 3), np.uint8))
-            if index < len(self.checksums) and crc32(frame.data) != self.checksums[index]:
-                raise WarpaintError(f"{NAME}: frame {index} changed while it was in use")
-            yield frame
+        yield from map(Plate.view, self.plates(start, stop))
 
-    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        return (np.asarray(read_layer(self._read(i))) for i in range(self.count)[start:stop])
+    def plates(self, start: int = 0, stop: int | None = None) -> Iterator[Plate]:
+        for index in range(self.count)[start:stop]:
+            plate = _plate(self._read(index))
+            if index < len(self.checksums) and crc32(plate.view().data) != self.checksums[index]:
+                raise WarpaintError(f"{NAME}: frame {index} changed while it was in use")
+            yield plate
 
     def name(self, index: int) -> str:
         return f"{index:0{max(4, len(str(len(self.pictures) - 1)))}}"
@@ -97,8 +95,13 @@ class Frames:
 
 def _levels(picture: Any) -> Image:
     if isinstance(picture, str | Path | PIL.Image.Image):
-        return np.asarray(read_layer(picture))
+        return read_plate(picture).cut_out()
     return to_levels(picture, guess=False)
+
+
+def _plate(frame: Image) -> Plate:
+    """A copy, since it is handed on and must not lead back to the caller's."""
+    return Plate(frame.copy()) if frame.shape[2:] == (3,) else read_plate(frame)
 
 
 def _spooled(pictures: Iterable[Any]) -> Spool:

@@ -1,14 +1,17 @@
 """Read and write single images."""
 
-import io
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from threading import Lock
+from typing import IO
 
 import av
+import cv2
 import numpy as np
 import PIL.Image
 from numpy.typing import ArrayLike
@@ -16,14 +19,26 @@ from PIL import ExifTags, ImageCms, ImageOps
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
+from warpaint.media import deep
 from warpaint.media.arrays import to_levels
-from warpaint.media.clip import MOST_PIXELS, check_exists
-from warpaint.media.png import decode_png, encode_png, is_plain
+from warpaint.media.clip import (
+    LARGEST_STILL,
+    MOST_PIXELS,
+    check_exists,
+    damaged_image,
+    too_many_pixels,
+)
+from warpaint.media.colour import VIEW, Colour
+from warpaint.media.plate import Form, Plate, upright
+from warpaint.media.png import decode_png, depth, encode_png, is_plain, tagged_colour
+from warpaint.media.profiles import colour_of, in_srgb
 
-SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".tif", ".tiff", ".webp"}
+WRITABLE = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".webp", *deep.WRITERS}
+SUFFIXES = {*WRITABLE, ".heic", ".heif"}
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PSD", "JPEG2000", "PPM", "TGA")
+ANIMATED = {"PNG", "WEBP", "GIF", "AVIF"}
 SHAPE_TOLERANCE = 0.06  # image generators round each side to a grid of their own
-LARGEST = 120_000_000  # pixels: more than any camera takes
+HEAD = 32  # bytes by which a file's format is known
 
 Picture = str | Path | PIL.Image.Image | ArrayLike
 
@@ -31,28 +46,48 @@ _filtering = Lock()  # two threads in `catch_warnings` would leave its filter be
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+def _opened(path: Path) -> Iterator[PIL.Image.Image | None]:
+    """None for a deep image, which is not Pillow's to read."""
     check_exists(path)
     try:
         # Given a name, Pillow would map the file into memory, which scrambles a turned TIFF.
         with path.open("rb") as file:
-            with _filtering, warnings.catch_warnings():
-                warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
-                image = PIL.Image.open(file, formats=FORMATS)
-            with image:
-                if image.width * image.height > LARGEST:
-                    raise PIL.Image.DecompressionBombError
+            if deep.is_deep(path, head := file.read(HEAD)):
+                yield None
+                return
+            with _identified(file, head) as image:
+                if image.width * image.height > LARGEST_STILL:
+                    raise too_many_pixels(path)
                 yield image
+    except WarpaintError:
+        raise
     except (PIL.UnidentifiedImageError, IsADirectoryError) as error:
         raise WarpaintError(f"{path}: not an image that can be read; save it as PNG") from error
     except PIL.Image.DecompressionBombError as error:
-        raise WarpaintError(
-            f"{path}: has over {LARGEST // 10**6} megapixels; scale it down"
-        ) from error
+        raise too_many_pixels(path) from error
     except PermissionError as error:
         raise WarpaintError(f"{path}: cannot be read ({error.strerror})") from error
-    except (OSError, SyntaxError, av.FFmpegError, ImageCms.PyCMSError) as error:
-        raise WarpaintError(f"{path}: the image is truncated or damaged") from error
+    except (
+        OSError,
+        SyntaxError,
+        EOFError,
+        ValueError,
+        av.FFmpegError,
+        ImageCms.PyCMSError,
+    ) as error:
+        raise damaged_image(path) from error
+
+
+def _identified(file: IO[bytes], head: bytes) -> PIL.Image.Image:
+    file.seek(0)
+    if head[4:8] == b"ftyp" and b"avif" not in head:
+        import pillow_heif
+
+        if pillow_heif.is_supported(head):
+            return pillow_heif.HeifImageFile(file)
+    with _filtering, warnings.catch_warnings():
+        warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
+        return PIL.Image.open(file, formats=FORMATS)
 
 
 def label(picture: Picture) -> str:
@@ -65,57 +100,103 @@ def is_image(path: Path) -> bool:
     return False
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height as displayed. A PNG's checksums are tested on the way."""
+def is_still(path: Path) -> bool:
+    """Whether a source is one picture, and so neither a video nor an animation."""
+    with suppress(WarpaintError):
+        if path.suffix.lower() in {*SUFFIXES, ".psd"}:
+            with _opened(path) as image:
+                return (
+                    not image
+                    or image.format not in ANIMATED
+                    or not getattr(image, "is_animated", False)
+                )
+    return False
+
+
+def still_form(path: Path) -> Form:
+    """From its header. A PNG's checksums are tested on the way."""
     with _opened(path) as image:
-        # Asking a PNG for its EXIF would decode it, unless that came before the pixels.
-        exif = PIL.Image.Image.getexif(image)
-        turned = exif.get(ExifTags.Base.Orientation, 1) > 4 and image.format != "TIFF"
-        width, height = image.size
+        if not image:
+            return deep.deep_form(path)
+        data = _png_bytes(image, path)
+        way = -1 if _turn(image) > 4 and image.format != "TIFF" else 1
+        (width, height), aspect = image.size[::way], image.info.get("aspect", (1, 1))[::way]
+        form = Form(
+            width=width,
+            height=height,
+            pixel_aspect=Fraction(*aspect) if all(aspect) else Fraction(1),
+            bits=depth(data),
+            colour=_tagged(image, data) or _profiled(image) or VIEW,
+            has_alpha=image.has_transparency_data,
+        )
         image.verify()
-    return (height, width) if turned else (width, height)
+    return form
+
+
+def read_plate(picture: Picture) -> Plate:
+    """From a file, a Pillow image, an array or a tensor. Only files keep more than 8 bits."""
+    if isinstance(picture, str | Path):
+        with _opened(path := Path(picture)) as image:
+            if not image:
+                return deep.read_deep(path)
+            tagged = _tagged(image, data := _png_bytes(image, path))
+            if is_plain(data):
+                return Plate(decode_png(data), colour=tagged or VIEW)
+            if depth(data) > 8:  # which Pillow would cut down to 8 bits
+                values = upright(decode_png(data, "rgba64le"), _turn(image))
+                alpha = values[..., 3].copy() if image.has_transparency_data else None
+                return Plate(values[..., :3].copy(), alpha, tagged or _profiled(image) or VIEW)
+            return _plate(image, tagged)
+    if not isinstance(picture, PIL.Image.Image):
+        picture = PIL.Image.fromarray(to_levels(picture))
+    return _plate(picture.copy())
+
+
+def _plate(image: PIL.Image.Image, tagged: Colour | None = None) -> Plate:
+    """It may change the image."""
+    if image.width * image.height > MOST_PIXELS:  # at once, since each step below copies it
+        image = image.resize((image.width // 2, image.height // 2), PIL.Image.Resampling.BOX)
+    ImageOps.exif_transpose(image, in_place=True)
+    colour, profile = tagged or _profiled(image), image.info.get("icc_profile")
+    if image.mode[0] in "IF":
+        image = PIL.Image.fromarray(to_levels(np.asarray(image)))
+    alpha = np.array(image.convert("RGBA").getchannel("A")) if image.has_transparency_data else None
+    if profile and not colour:
+        image = in_srgb(image, profile) or image
+    elif alpha is not None:
+        image = image.convert("RGBA")  # Pillow warns of a palette's transparency otherwise
+    pixels = np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    return Plate(pixels, alpha, colour or VIEW)
+
+
+def _turn(image: PIL.Image.Image) -> int:
+    # Asking a PNG for its EXIF would decode it, unless that came before the pixels.
+    return PIL.Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+
+
+def _png_bytes(image: PIL.Image.Image, path: Path) -> bytes:
+    return path.read_bytes() if image.format == "PNG" else b""
+
+
+def _tagged(image: PIL.Image.Image, png: bytes) -> Colour | None:
+    if tags := image.info.get("nclx_profile"):
+        return Colour.tagged(tags["color_primaries"], tags["transfer_characteristics"])
+    return tagged_colour(png)
+
+
+def _profiled(image: PIL.Image.Image) -> Colour | None:
+    profile = image.info.get("icc_profile")
+    return colour_of(profile) if profile and image.mode in ("RGB", "RGBA", "P") else None
 
 
 def read_layer(picture: Picture) -> PIL.Image.Image:
-    """Upright sRGB with alpha, from a file, a Pillow image, an array or a tensor."""
-    if isinstance(picture, str | Path):
-        with _opened(Path(picture)) as image:
-            return read_layer(image)
-    if not isinstance(picture, PIL.Image.Image):
-        picture = PIL.Image.fromarray(to_levels(picture))
-    if picture.width * picture.height > MOST_PIXELS:  # at once, since each step below copies it
-        picture = picture.resize(
-            (picture.width // 2, picture.height // 2), PIL.Image.Resampling.BOX
-        )
-    image = ImageOps.exif_transpose(picture)
-    profile = image.info.get("icc_profile")
-    if image.mode[0] in "IF":
-        image = PIL.Image.fromarray(to_levels(np.asarray(image)))
-    layer = image.convert("RGBA")
-    if profile:
-        embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"CMYK": "CMYK", "GRAY": "L"}.get(embedded.profile.xcolor_space.strip(), "RGB")
-        # Converting a grey image to colour often leaves its old profile behind, and vice versa.
-        if mode == {"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"):
-            alpha, srgb = layer.getchannel("A"), ImageCms.createProfile("sRGB")
-            layer = (
-                ImageCms.profileToProfile(image.convert(mode), embedded, srgb, outputMode="RGB")
-                or layer
-            )
-            layer.putalpha(alpha)
-    return layer
+    """Upright sRGB with alpha."""
+    return PIL.Image.fromarray(read_plate(picture).layer()).copy()  # which may be drawn on
 
 
 def read_image(file: str | Path) -> Image:
-    """Upright sRGB. What is transparent comes out black."""
-    with _opened(path := Path(file)) as image:
-        if image.format == "PNG" and is_plain(data := path.read_bytes()):
-            return decode_png(data)
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "RGB" and not image.info.keys() & {"icc_profile", "transparency"}:
-            return np.array(image)
-        layer = read_layer(image)
-    return over(layer, np.zeros((layer.height, layer.width, 3), np.uint8))
+    """Upright sRGB. What is clear comes out black."""
+    return read_plate(file).view()
 
 
 def same_shape(size: tuple[int, ...], video: tuple[int, ...]) -> bool:
@@ -139,8 +220,16 @@ def over(layer: PIL.Image.Image, frame: Image) -> Image:
 
 def write_image(path: Path, image: Image) -> None:
     """In the format that the suffix names, with as little loss as that allows."""
-    if path.suffix.lower() == ".png":
+    suffix = path.suffix.lower()
+    if suffix == ".png":
         path.write_bytes(encode_png(image))
+    elif suffix in (".exr", ".dpx"):
+        form = Form(width=image.shape[1], height=image.shape[0])
+        if suffix == ".exr":
+            form = replace(form, bits=16, is_float=True, colour=VIEW.linear)
+        deep.write_deep(path, read_plate(image), form)
     else:
-        best: dict = {} if "tif" in path.suffix.lower() else {"quality": 98, "lossless": True}
+        best: dict = {} if "tif" in suffix else {"quality": 98, "lossless": True}
+        if suffix in (".jpg", ".jpeg") and image.shape[2:] == (4,):
+            image = cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
         PIL.Image.fromarray(image).save(path, **best)

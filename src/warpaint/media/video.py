@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -21,8 +22,10 @@ from isal.isal_zlib import crc32
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.clip import MOST_FRAMES, check_length, check_size
-from warpaint.media.display import Display
+from warpaint.media.display import Display, is_transparent
+from warpaint.media.fields import FIELD_ORDERS, field_order, progressive
 from warpaint.media.numbering import Numbering
+from warpaint.media.plate import Plate
 from warpaint.media.unchanged import Unchanged
 
 # FFmpeg also opens text as a video of its characters, and playlists that name other files.
@@ -31,7 +34,7 @@ VIDEO_HEADS = (b"ftyp", b"\x1aE\xdf\xa3", b"RIFF", b"GIF8")
 LIBVPX = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 SHORTFALL = Fraction(1, 4)  # seconds by which a whole file may end before its header says
 
-Decoded = tuple[av.VideoFrame, int]  # with a checksum of the packets up to its own
+Checked = tuple[av.VideoFrame, int]  # with a checksum of the packets up to its own
 
 
 def open_container(path: Path) -> InputContainer:
@@ -49,6 +52,8 @@ def open_container(path: Path) -> InputContainer:
 
 
 class Video:
+    start = 0
+
     def __init__(self, path: Path) -> None:
         self.path, self.files, self.numbering = path, [path], Numbering()
         self.unchanged = Unchanged(self.files)
@@ -71,6 +76,7 @@ class Video:
             if codec.width:
                 check_size(path, codec.width, codec.height)
             self.index, pixel_aspect = stream.index, _fraction(stream.sample_aspect_ratio, 1)
+            declared, codec_name = codec.field_order, codec.name
             self.tick = _fraction(stream.time_base, Fraction(1, 90000))
             self.rate = _fraction(stream.guessed_rate, 25)
             # FFmpeg's own decoders for these drop the alpha.
@@ -84,9 +90,11 @@ class Video:
             check_length(path, self.promised)
         with closing(self._decode()) as frames:
             first, _ = next(frames)
-        self.display, layout = Display(first, pixel_aspect), first.format
-        self.has_alpha = bool(self.alpha_decoder) or layout.has_palette
-        self.has_alpha |= any(component.is_alpha for component in layout.components)
+        self.field_order = field_order(first) or FIELD_ORDERS.get(declared)
+        self.display = Display(first, pixel_aspect)
+        self.form = replace(
+            self.display.form, field_order=self.field_order, codec=codec_name, container=path
+        )
         self.width, self.height = self.display.width, self.display.height
         check_size(path, self.width, self.height)
 
@@ -110,16 +118,16 @@ class Video:
     def thumbnails(self) -> Iterator[Image]:
         return map(self.display.thumbnail, self._scan())
 
-    def layers(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        decoded = self._decode(decoder=self.alpha_decoder)
-        for frame, _ in islice(decoded, start, self.limit if stop is None else stop):
-            yield self.display(frame, alpha=True)
-
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        yield from map(self.display.view, self.plates(start, stop))
+
+    def plates(self, start: int = 0, stop: int | None = None) -> Iterator[Plate]:
         stop = self.limit if stop is None else stop
-        first, decoded = self._decode_from(start)
-        wanted = islice(decoded, start - first, None if stop is None else max(stop - first, 0))
-        yield from map(self.display, wanted)
+        margin = int(bool(self.field_order))  # deinterlacing looks at the frames on either side
+        first, decoded = self._decode_from(begin := max(start - margin, 0))
+        frames = progressive(islice(decoded, begin - first, None), self.field_order)
+        wanted = islice(frames, start - begin, None if stop is None else max(stop - begin, 0))
+        yield from map(self.display.plate, wanted)
 
     def name(self, index: int) -> str:
         return f"{index:0{max(4, len(str(self.promised - 1)))}}"
@@ -131,8 +139,9 @@ class Video:
         """Only decoding tells how many frames there are: headers and packets both miscount."""
         stamps: list[int | None] = []
         entries, shapes, last_duration = {}, set(), 0
-        checksums = array("I")
+        checksums, order, transparent = array("I"), self.field_order, False
         for frame, checksum in islice(self._decode(), self.limit):
+            order, transparent = order or field_order(frame), transparent or is_transparent(frame)
             checksums.append(checksum)
             if frame.key_frame and frame.pts is not None:
                 entries[frame.pts] = len(stamps)
@@ -152,6 +161,7 @@ class Video:
         if len(stamps) != self.limit:
             self._check_whole(max(after - before for before, after in pairwise(times)))
         self._times, self.checksums = times, checksums
+        self.form = replace(self.form, field_order=order, transparent=transparent)
         if len(ordered) == len(stamps):  # or a stamp would not tell where a seek has landed
             self._entries, self._entry_stamps = entries, [*entries]
 
@@ -167,15 +177,13 @@ class Video:
                     return int(index), chain([entry], decoded)
         return 0, (frame for frame, _ in self._decode())
 
-    def _decode(
-        self, stamp: int | None = None, decoder: str | None = None
-    ) -> Generator[Decoded, None, None]:
+    def _decode(self, stamp: int | None = None) -> Generator[Checked, None, None]:
         started, checksum, checksums = False, 0, {}
         with open_container(self.path) as container:
             self.check()
             stream = cast(av.VideoStream, container.streams[self.index])
             stream.codec_context.thread_type = "AUTO"
-            other = av.CodecContext.create(decoder, "r") if decoder else None
+            other = _alpha_decoder(self.alpha_decoder, stream) if self.alpha_decoder else None
             try:
                 if stamp is not None:
                     container.seek(stamp, stream=stream)
@@ -216,10 +224,21 @@ def _fraction(ratio: AVRational, unset: Fraction | int) -> Fraction:
     return Fraction(ratio.num, ratio.den) if ratio else Fraction(unset)
 
 
+def _alpha_decoder(name: str, stream: av.VideoStream) -> av.VideoCodecContext:
+    """With the tags that only the container holds."""
+    decoder, own = cast(av.VideoCodecContext, av.CodecContext.create(name, "r")), stream.cctx
+    decoder.color_primaries, decoder.color_trc = own.color_primaries, own.color_trc
+    return decoder
+
+
 def _frames_of(packet: av.Packet, decoder: Any, *, lenient: bool) -> list[av.VideoFrame]:
     """A recording that begins between key frames starts with packets that players skip."""
     try:
-        return decoder.decode(packet) if decoder else packet.decode()
+        if not decoder:
+            return packet.decode()
+        for frame in (frames := decoder.decode(packet)):
+            frame.key_frame = packet.is_keyframe  # which libvpx does not say
+        return frames
     except av.InvalidDataError:
         if lenient:
             return []

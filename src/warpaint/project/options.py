@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from warpaint.errors import WarpaintError
 from warpaint.settings import Count, Group, Range
@@ -13,16 +14,24 @@ MOST_FRAMES = 2**31
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Group):
     quality: int = 75
-    """Of H.264 and VP9, from 0 to 100. The default keeps brush strokes."""
+    """Of H.264, HEVC and VP9, from 0 to 100. The default keeps brush strokes."""
     prores: bool = False
-    """Write a .mov as ProRes 422 HQ, for editing."""
+    """Write a .mov as ProRes, for editing: 422 HQ, or 4444 where there is alpha."""
+    codec: Literal["auto", "h264", "hevc", "prores", "prores4444", "ffv1"] = "auto"
+    """Of a video: by default one that keeps the source's depth and alpha. h264 plays anywhere."""
+    depth: int | None = None
+    """Bits a channel, from 8 to 32, as far as the format has them. By default the source's."""
     fps: float = 24.0
-    """The frame rate of a source that is a folder."""
+    """The frame rate of a source that is a sequence of images."""
     overwrite: bool = False
     """Replace the output if it exists."""
 
     def limits(self) -> dict[str, Range]:
-        return super().limits() | {"quality": Count(0, 100), "fps": Range(0.01, 1000)}
+        return super().limits() | {
+            "quality": Count(0, 100),
+            "depth": Count(8, 32),
+            "fps": Range(0.01, 1000),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,13 @@
 """A painting that has found its frame, and whether it is a touch-up on top of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 
-from warpaint.images import Image
+from warpaint.images import Image, resize
 from warpaint.media.stills import Picture, label, read_layer
 from warpaint.media.unchanged import Unchanged
 from warpaint.project.framing import WHOLE, laid_on, placed_layer
@@ -21,6 +22,7 @@ class Painting:
     def __init__(self, picture: Picture) -> None:
         self.picture, self.framing = picture, WHOLE
         self.is_layer = False  # it holds paint, but is mostly transparent
+        self.cover: Callable[[], Image | None] = lambda: None  # its frame's alpha
         self.unchanged = Unchanged([picture]) if isinstance(picture, Path) else None
 
     def name(self, frame: int) -> str:
@@ -28,7 +30,15 @@ class Painting:
         return label(self.picture) if isinstance(self.picture, Path) else f"keyframe {frame}"
 
     def on(self, frame: Image) -> Image:
-        return laid_on(frame, self._read(), self.framing)
+        """On a cut-out, it counts only as far as that shows, and is as opaque as that at most."""
+        layer, cover = self._read(), self.cover()
+        if cover is None:
+            return laid_on(frame, layer, self.framing)
+        if self.framing == WHOLE:
+            alpha = np.asarray(layer.getchannel("A"))
+            share = cv2.divide(alpha, resize(cover, alpha.shape), scale=255)
+            layer.putalpha(PIL.Image.fromarray(share))
+        return cv2.copyTo(laid_on(frame, layer, self.framing), cover, frame.copy())
 
     def aligned(self, frame: Image) -> Image:
         """In the frame's own framing, and still transparent where it was."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from warpaint.errors import WarpaintError
 from warpaint.media.clip import MOST_FRAMES, Source, check_exists
 from warpaint.media.numbering import Numbering
+from warpaint.media.patterns import input_pattern
 from warpaint.media.stills import SUFFIXES, Picture, is_image, label
 from warpaint.notices import Caution, Notify
 from warpaint.project.coordinates import framed
@@ -47,6 +48,8 @@ def listed(pictures: Pictures | None, source: Source, notify: Notify) -> Iterato
         path, (given, rest) = Path(pictures).expanduser(), framed(str(pictures))
         if path.is_dir():
             yield from (Given(file, in_folder=True) for file in _in_folder(path, notify))
+        elif (pattern := input_pattern(path)) and pattern.files():
+            yield from (Given(file, in_folder=True) for file in pattern.files())
         elif not path.exists() and given is not None:
             yield from listed({given: rest}, source, notify)
         else:

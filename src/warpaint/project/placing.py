@@ -15,7 +15,7 @@ import numpy as np
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, resize
 from warpaint.media.clip import THUMBNAIL, Source
-from warpaint.media.read import frame_at
+from warpaint.media.read import cover_at, frame_at
 from warpaint.media.stills import label, read_layer, same_shape, wrong_shape
 from warpaint.notices import Caution, Notify
 from warpaint.project.footage import Footage
@@ -185,8 +185,12 @@ class Judge:
         if not fits(tiles) and not rival and not same_shape(c.size, size):
             raise wrong_shape(c.name, c.size, size)
         c.painting.framing = framing
-        frame = self.frame(fit.frame)
-        if painted := _is_painted(laid_on(frame, self.layer, framing), frame):
+        c.painting.cover = partial(cover_at, self.source, fit.frame)
+        frame, cover = self.frame(fit.frame), c.painting.cover()
+        if cover is not None:  # what is clear in a cut-out is so in a painting of all of it too
+            c.is_layer = c.reduced[..., 3].mean() < cover.mean() / 2
+        painting = laid_on(frame, self.layer, framing) if cover is None else c.painting.on(frame)
+        if painted := _is_painted(painting, frame):
             self._report(fit.frame, expected.frame, rival, fitting=fits(tiles))
         c.painting.is_layer = painted and bool(c.is_layer)
         return Verdict(fit.frame, painted)

@@ -2,13 +2,13 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 
 import cv2
 
 from warpaint.composite.layers import Layer, over
-from warpaint.images import Image
+from warpaint.images import Image, fitted
 from warpaint.media.clip import Clip
+from warpaint.media.plate import Plate
 from warpaint.project.inputs import Inputs
 from warpaint.project.timeline import Span, share_out
 from warpaint.render.edits import Edit, Stream, in_step
@@ -70,11 +70,15 @@ class Film:
                 yield self._finished(next(indices), layers) if layers else None
 
     def _finished(self, index: int, layers: Sequence[Layer | None]) -> Finished:
-        frame = partial(self.source.at, index)
-        layer = flattened(self.edits, layers[: len(self.edits)], index, frame)
-        if self.masks and (mask := layers[-1]):
-            layer = layer.through(self.masks.matte(mask))
-        return Finished(layer.colour if layer.opacity is None else over(layer, frame()), layer)
+        paint = flattened(
+            self.edits, layers[: len(self.edits)], index, lambda: self.source.at(index)[1]
+        )
+        matte = self.masks.matte(layers[-1]) if self.masks and layers[-1] else None
+        layer = paint if matte is None else paint.through(matte)
+        if layer.opacity is None and self.footage.clip.form.is_view:  # no need to read the source
+            return Finished(layer.colour, layer, paint, matte)
+        plate, frame = self.source.at(index)
+        return Finished(over(layer, frame), layer, paint, matte, plate, frame)
 
     def _share(self) -> Iterator[tuple[Renderer, Span]]:
         if self.place.processes > 1:
@@ -94,7 +98,7 @@ class Matte(Film):
     def _finished(self, index: int, layers: Sequence[Layer | None]) -> Finished:
         assert self.masks and layers[0]
         image = cv2.cvtColor(self.masks.matte(layers[0]), cv2.COLOR_GRAY2RGB)
-        return Finished(image, Layer(image))
+        return Finished(image, Layer(image), Layer(image))
 
 
 class _Reader:
@@ -103,11 +107,13 @@ class _Reader:
     def __init__(self, clip: Clip) -> None:
         self.clip, self.index = clip, -2
 
-    def at(self, index: int) -> Image:
+    def at(self, index: int) -> tuple[Plate, Image]:
+        """With its view."""
         if index != self.index:
             if index != self.index + 1:
-                self.frames = self.clip.frames(index)
-            self.index, self.frame = index, next(self.frames)
+                self.plates = self.clip.plates(index)
+            self.index, plate = index, next(self.plates)
+            self.frame = plate, fitted(plate.view(), (self.clip.height, self.clip.width))
         return self.frame
 
 

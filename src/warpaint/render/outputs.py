@@ -1,29 +1,52 @@
-"""The files that a run writes: the picture, and its mattes."""
+"""The files that a run writes: the picture, the edit alone, and its mattes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 
+from warpaint.composite.finish import edit_alone, painted_plate
 from warpaint.composite.layers import Layer
+from warpaint.composite.unmix import true_opacity
 from warpaint.errors import WarpaintError
-from warpaint.images import Image, resize
+from warpaint.images import Image, fitted, resize
+from warpaint.media.plate import Form, Plate
 from warpaint.media.stills import write_image
 from warpaint.media.write import Output
+from warpaint.notices import Caution, Notify
 from warpaint.project.footage import Footage
 from warpaint.project.options import FileOptions
 from warpaint.staging import staged
 
 
 class Finished(NamedTuple):
-    image: Image
-    layer: Layer
+    image: Image  # the result's view
+    layer: Layer  # its `paint`, through the `matte` of the masks
+    paint: Layer
+    matte: Image | None = None
+    plate: Plate | None = None  # the source, unless paint hides all that it holds
+    frame: Image | None = None  # the plate's view
+
+    def result(self, form: Form) -> Plate:
+        """In the source's own form."""
+        if self.plate is None or self.frame is None:
+            return Plate(fitted(self.image, (form.height, form.width)), colour=form.colour)
+        return painted_plate(self.plate, self.layer, self.frame, self.image)
+
+    def opacity(self, form: Form) -> Image:
+        paint = self.paint
+        if paint.opacity is not None and self.frame is not None:
+            paint = paint._replace(opacity=true_opacity(paint, self.frame))
+        layer = paint if self.matte is None else paint.through(self.matte)
+        return resize(layer.cover, (form.height, form.width))
 
 
 Write = Callable[[Finished], None]
-Begin = Callable[[Footage], Write]
+Begin = Callable[[Footage, Notify], Write]
 Claim = Callable[[FileOptions, Sequence[Path]], AbstractContextManager[Begin]]  # given the inputs
 
 
@@ -31,35 +54,38 @@ Claim = Callable[[FileOptions, Sequence[Path]], AbstractContextManager[Begin]]  
 def claimed(
     names: Mapping[str, str | Path | None], options: FileOptions, inputs: Sequence[Path]
 ) -> Iterator[Begin]:
-    """Check the `names` of the image, alpha and confidence now, and begin to write them later."""
+    """Check the `names` now, and begin to write them later.
+
+    They are of the image, the layer, the alpha and the confidence; or of a film that is a matte.
+    """
     outputs = {
-        kind: Output(
-            name,
-            quality=options.quality,
-            prores=options.prores and (kind == "image" or Path(name).suffix.lower() == ".mov"),
-        )
-        for kind, name in names.items()
-        if name is not None
+        kind: _output(kind, name, options) for kind, name in names.items() if name is not None
     }
     places = [output.path.resolve() for output in outputs.values()]
     for place in places:
         if sum(other.is_relative_to(place) for other in places) > 1:
-            raise WarpaintError(f"{place}: the output and each matte need a place of their own")
+            raise WarpaintError(
+                f"{place}: the output, its layer and its mattes need a place of their own"
+            )
     with ExitStack() as stack:
         claims = {
             kind: stack.enter_context(output.claimed(overwrite=options.overwrite, inputs=inputs))
             for kind, output in outputs.items()
         }
 
-        def begin(footage: Footage) -> Write:
-            partial = footage.start > 0 or footage.stop is not None
-            writers = {
-                kind: claim(footage.shown, partial=partial) for kind, claim in claims.items()
-            }
+        def begin(footage: Footage, notify: Notify) -> Write:
+            clip, is_part = footage.shown, footage.start > 0 or footage.stop is not None
+            writers = []
+            for kind, output in outputs.items():
+                form = output.form(_content(kind, clip.form), (clip.width, clip.height))
+                if kind == "image" and not clip.side and (line := output.losses(clip.form, form)):
+                    notify(Caution(line))
+                picture = partial(_picture, kind=kind, source=clip.form, form=form)
+                writers.append((claims[kind](clip, form, partial=is_part), picture))
 
             def write(frame: Finished) -> None:
-                for kind, writer in writers.items():
-                    writer(_picture(frame, kind))
+                for writer, picture in writers:
+                    writer(picture(frame))
 
             return write
 
@@ -68,17 +94,52 @@ def claimed(
 
 @contextmanager
 def still(path: Path, options: FileOptions, inputs: Sequence[Path]) -> Iterator[Begin]:
-    """As `claimed`, for a run of one frame."""
+    """As `claimed`, for a run of one frame, whose view it writes."""
+
+    def write(frame: Finished) -> None:
+        image, cover = frame.image, frame.plate.cover() if frame.plate else None
+        write_image(
+            draft, image if cover is None else cv2.merge([image, fitted(cover, image.shape)])
+        )
+
     with staged(path, overwrite=options.overwrite, inputs=inputs, folder=False) as draft:
-        yield lambda _: lambda frame: write_image(draft, frame.image)
+        yield lambda *_: write
 
 
-def _picture(frame: Finished, kind: str) -> Image:
-    image, layer = frame
+def _output(kind: str, name: str | Path, options: FileOptions) -> Output:
+    """The codec that is asked for is the main output's, and a matte's where that can hold it."""
+    make = partial(Output, name, quality=options.quality, depth=options.depth)
+    if kind in ("image", "matte"):
+        return make(prores=options.prores, codec=options.codec)
+    if kind != "layer":
+        codec = options.codec if make().holds(options.codec) else "auto"
+        return make(prores=options.prores and make().holds("prores"), codec=codec)
+    if (output := make(silent=True)).suffix in (".mp4", ".gif"):
+        raise WarpaintError(
+            f"{name}: cannot hold a layer's alpha; end it in .mov, .mkv, .webm, / or ####.exr"
+        )
+    return output
+
+
+def _content(kind: str, source: Form) -> Form:
+    """The form that an output would have if its format could hold anything."""
+    if kind == "layer":
+        return replace(source, has_alpha=True, transparent=True, field_order=None)
+    return source if kind == "image" else source.plain()
+
+
+def _picture(frame: Finished, *, kind: str, source: Form, form: Form) -> Plate:
+    shape = source.height, source.width
     if kind == "image":
-        return image
+        return frame.result(source)
+    if kind == "layer":
+        return edit_alone(frame.plate, frame.result(source), frame.opacity(source), form)
+    if kind == "matte":
+        return Plate(fitted(frame.image, shape), colour=form.colour)
     if kind == "confidence":
-        matte = cv2.convertScaleAbs(resize(layer.confidence, image.shape), alpha=255)
+        matte = cv2.convertScaleAbs(resize(frame.layer.confidence, shape), alpha=255)
     else:
-        matte = layer.cover
-    return cv2.cvtColor(matte, cv2.COLOR_GRAY2RGB)
+        matte = frame.opacity(source)
+    return Plate(
+        cv2.cvtColor(matte, cv2.COLOR_GRAY2RGB), colour=form.colour
+    )  # shares, with no curve

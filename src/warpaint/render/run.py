@@ -77,7 +77,7 @@ def run(
             edits = pinned(painted, inputs, store, lambda: progress and progress(0, count))
         edits = [*removal_edits(inputs, trackers, store), *edits]
         film = (Matte if matte else Film)(inputs, edits, trackers, store, place)
-        write = begin(inputs.footage)
+        write = begin(inputs.footage, lines.append)
         for line in () if place.rank else lines:  # only now, so that an error is the only line
             notify(line)
         steps = film.steps

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Field, Image, resize
-from warpaint.media.read import frame_at
+from warpaint.media.read import picture_to_paint
 from warpaint.media.spool import Spool, spool
 from warpaint.media.stills import write_image
 from warpaint.notices import Notify, Progress
@@ -78,7 +78,7 @@ def suggest(
         paths = [folder / f"{footage.source.name(best.frame)}.png" for best in found]
         for best, path in zip(found, paths, strict=True):
             draft = stack.enter_context(staged(path, overwrite=chosen.overwrite, inputs=inputs))
-            write_image(draft, frame_at(footage.source, best.frame))
+            write_image(draft, picture_to_paint(footage.source, best.frame))
     return [best._replace(path=path) for best, path in zip(shown, paths, strict=True)]
 
 
