@@ -201,3 +201,13 @@ def test_a_rough_mask_becomes_a_matte_with_its_hairs():
     opacity = soft_matte(frame, rough).opacity
     assert np.abs(opacity - alpha).sum() < 0.15 * np.abs(rough / 255 - alpha).sum()
     assert opacity[:, 100:104].sum() > 0.7 * alpha[:, 100:104].sum()
+
+
+def test_someone_dark_who_stops_beside_a_removed_post_is_not_bitten():
+    ground = texture(0, 96, 160, contrast=0.4) // 2 + 110
+    places = 0, 8, 18, 28, 28, 28
+    scenes = [cv2.rectangle(ground.copy(), (x, 5), (x + 40, 90), (5, 5, 9), -1) for x in places]
+    scenes[0] = ground
+    posts = [cv2.rectangle(s.copy(), (70, 40), (92, 62), (250, 130, 20), -1) for s in scenes]
+    *_, last = warpaint.restyle_frames(posts, ground, resume=False, cuts="none")
+    assert np.array_equal(last[:, :69], posts[-1][:, :69])

@@ -74,7 +74,7 @@ def _veil(source: Image, painted: Image, unpainted: Image) -> Image:
     contrast = dot(whole, whole) + 1
     opacity = dot(new - old, whole) / contrast
     off_line = size(new - old - scaled(whole, opacity)) / np.sqrt(contrast)
-    detail = spread(size(new - soften(new, window // 4))[..., None], deep)[..., 0]
+    detail = spread(size(new - soften(new, window // 4 | 1))[..., None], deep)[..., 0]
     is_smooth = soften(detail, window) < SMOOTH * np.sqrt(contrast)
     thin = (opacity < SOLID) & (off_line < OFF_LINE * (1 - opacity)) & is_smooth & ~deep
     regions = cv2.connectedComponents((thin | bare).view(np.uint8))[1]

@@ -24,7 +24,7 @@ from warpaint.tracking.flow import Mask
 from warpaint.tracking.light import overall_gain
 
 MARGIN = 0.12  # of the picture: the plate's border, and how far the camera moves before it follows
-UNKNOWN, PAINTED, SEEN, IN_KEY, CERTAIN = 0, 1, 2, 8, 48  # votes for a pixel's colour
+UNKNOWN, PAINTED, SEEN, IN_KEY, LIKELY, CERTAIN = 0, 1, 2, 8, 10, 48  # votes for a pixel's colour
 AGREES = 14.0  # levels between a frame and the plate, light aside
 LIGHT = 31  # pixels: the window over which light changes
 
@@ -34,6 +34,7 @@ class View(NamedTuple):
 
     picture: Image  # at full size
     foreign: Mask  # where the frame shows something else, at the working size
+    recent: Mask  # where the plate has only lately taken its colour, as of someone who stopped
 
 
 class CleanPlate(Stage):
@@ -57,7 +58,9 @@ class CleanPlate(Stage):
         ]
         self.picture = self._pulled(painted, np.linalg.inv(self.centred), tuple(shape))
 
-    def __call__(self, frame: Image, small: Image, to_key: Motion, hole: Mask) -> View:
+    def __call__(
+        self, frame: Image, small: Image, to_key: Motion, hole: Mask, resting: bool
+    ) -> View:
         self._follow(to_key)
         to_plate = self.from_key @ to_key
         votes = pulled(self.votes, to_plate, self.small, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
@@ -82,13 +85,14 @@ class CleanPlate(Stage):
         unlit = cv2.addWeighted(
             seen, 1 / gain, resize(light, self.full), -1 / gain, 0, dtype=cv2.CV_8U
         )
-        most = CERTAIN if apart(to_key, self.small) < 1 else IN_KEY  # since parallax outdates it
+        # Parallax outdates the plate, and a moving thing may cover someone who has just stopped.
+        most = CERTAIN if resting and apart(to_key, self.small) < 1 else LIKELY
         differs = mean(size(error - light), 3) > 3 * AGREES
         counted = np.where(differs, votes - 1, np.minimum(votes + 1, most))
         new = ~hole & ((votes < SEEN) | (counted < SEEN))
         counted = np.where(hole, np.maximum(votes, PAINTED), np.where(new, SEEN, counted))
         self._keep(unlit, counted, new | unknown, np.linalg.inv(to_plate))
-        return View(picture, foreign & known & (votes > SEEN))
+        return View(picture, foreign & known & (votes > SEEN), known & (votes < IN_KEY))
 
     def _keep(self, frame: Image, votes: Image, new: Mask, to_frame: Motion) -> None:
         votes, new, shown = (

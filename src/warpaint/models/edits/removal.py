@@ -17,12 +17,23 @@ from warpaint.models.edits.plate import CleanPlate
 from warpaint.models.edits.thing import ObjectModel, amount, core
 from warpaint.models.protocol import Keyframe
 from warpaint.tracking.camera import Camera, Motion, apart, pulled, rescaled
-from warpaint.tracking.fields import beyond, grow, grown, mean, shrink, shrunk
+from warpaint.tracking.fields import (
+    beyond,
+    grey,
+    grow,
+    grown,
+    interior,
+    mean,
+    shrink,
+    shrunk,
+)
 from warpaint.tracking.flow import Mask
+from warpaint.tracking.light import overall_gain
 
 MARGIN = 11  # pixels: the window round a followed thing that is replaced with it
 AROUND = 1.2  # times its own size: how far round a thing the camera is followed
-SLIP = 3.0  # pixels between its surroundings' motion and the camera's
+SWAY, SLIP = 1.0, 3.0  # pixels between its surroundings' motion and the camera's: by chance, or not
+TRIPOD = 0.5  # pixels that a camera at rest may seem to have moved
 DIFFERS = 16.0  # levels from the keyframe, light aside
 RESTING, GONE = 0.08, 0.5  # of a thing that differs: the most while it rests, or is only covered
 SEARCHED, PATIENCE = 60, 16  # frames: the most to look through, and in a row in vain
@@ -34,7 +45,8 @@ class Place(NamedTuple):
     to_key: Motion  # the camera's
     hole: Mask  # the pixels to replace
     taken: Mask  # those, and the ones where it only has something in front of it
-    resting: bool
+    resting: bool = False
+    rides: bool = False  # it rests on something that moves, as a word on a box does
 
 
 class Thing:
@@ -49,22 +61,25 @@ class Thing:
         rested = self._moved(self.painted, self.camera.to_key)
         moving = rested if followed is None else grown(followed, MARGIN)
         around = grown(moving, self.around) if moving.any() else ~moving
-        to_key = self.camera(frame, ~moving, around)
+        to_key, overall = self.camera(frame, ~moving, around), self.overall(frame, ~moving)
+        slip = apart(np.linalg.inv(overall) @ to_key, frame.shape, moving) if moving.any() else 0
+        # A tripod leaves no parallax, and the few corners near a thing are swayed by passers-by.
+        if apart(overall, frame.shape) < TRIPOD and (followed is not None or slip < SWAY):
+            to_key = overall
         inner, taken = self._moved(self.core, to_key), grown(self._moved(self.painted, to_key), 3)
         key = mean(pulled(self.source, to_key, frame.shape), 3)
-        now = mean(frame, 3) * np.float32((key[around].mean() + 1) / (frame[around].mean() + 1))
+        now = mean(frame, 3)
+        now /= overall_gain(*(grey(x)[around, None] for x in (now, key)))
         differs = beyond(now, key) > DIFFERS
         changed = differs[inner].mean() if inner.any() else 1
         taken &= changed < GONE
         hole = taken & ~shrunk(differs, 3)
+        if followed is not None and followed.any():  # what passes beside it is no change of its own
+            changed = min(changed, (differs | ~taken)[interior(followed, 7)].mean())
         if followed is None or changed < RESTING:
-            return Place(to_key, hole, taken, changed < RESTING or not inner.any())
-        return Place(to_key, hole | moving, taken | moving, False)
-
-    def rides(self, frame: Image, place: Place) -> bool:
-        """Whether it rests on something that moves, as a word on a box does."""
-        slip = np.linalg.inv(self.overall(frame, ~place.taken)) @ place.to_key
-        return bool(place.taken.any()) and apart(slip, frame.shape, place.taken) > SLIP
+            resting = changed < RESTING or not inner.any()
+            return Place(to_key, hole, taken, resting, rides=bool(taken.any()) and slip > SLIP)
+        return Place(to_key, hole | moving, taken | moving)
 
     def _moved(self, mask: Mask, to_key: Motion) -> Mask:
         return pulled(mask.astype(np.float32), to_key, mask.shape) > 0.25
@@ -97,12 +112,12 @@ class RemovalModel(ObjectModel):
             stage.resume(part(bookmark, name))
         for frame, place, mark in self._places(thing, source, frames, bookmark):
             small, taken = resize(frame, shape), grown(place.taken, 3)
-            if mark == {} and thing.rides(small, place):
+            if mark == {} and place.rides:
                 return [frame]
-            picture, foreign = plate(frame, small, place.to_key, taken)
+            picture, foreign, recent = plate(frame, small, place.to_key, taken, place.resting)
             hole = place.hole
             if not place.resting:
-                scraps = _scraps(foreign, taken)
+                scraps = _scraps(foreign | recent, taken) & ~recent
                 hole, taken, foreign = hole | scraps, taken | scraps, foreign & ~scraps
             opacity = _opacity(hole, frame.shape)
             result = passers(
@@ -120,7 +135,7 @@ class RemovalModel(ObjectModel):
         views, counts = np.zeros((VIEWS, hole.sum(), 3), np.uint8), np.zeros(hole.sum(), int)
         for frames in others:
             thing, idle = self._thing(frame, matte > 127, hole), 0
-            for other, (to_key, _, hidden, _), _ in self._places(
+            for other, (to_key, _, hidden, *_), _ in self._places(
                 thing, frame, islice(frames, SEARCHED), None
             ):
                 back = rescaled(np.linalg.inv(to_key), hidden.shape, frame.shape)
@@ -147,12 +162,13 @@ class RemovalModel(ObjectModel):
         self, thing: Thing, source: Image, frames: Iterable[Image], bookmark: Bookmark | None
     ) -> Iterator[tuple[Image, Place, Bookmark | None]]:
         """From the first frame in which it does not rest, it is followed as an object."""
-        frames, shape = iter(frames), thing.core.shape
+        frames, shape, cameras = iter(frames), thing.core.shape, (thing.camera, thing.overall)
         if not (bookmark and "moving" in bookmark):
             for frame in frames:
-                before = thing.camera.bookmark()
+                before = [camera.bookmark() for camera in cameras]
                 if not (place := thing.locate(resize(frame, shape), None)).resting:
-                    thing.camera.resume(before)
+                    for camera, state in zip(cameras, before, strict=True):
+                        camera.resume(state)
                     frames, bookmark = chain([frame], frames), None
                     break
                 yield frame, place, {}

@@ -71,8 +71,9 @@ def soft_matte(frame: Image, mask: Image, known: Known | None = None) -> Matte:
     by_colour = _colour_odds(small, depth)
     odds = FIRMNESS * np.sign(depth) * np.log1p(np.abs(depth)) + by_colour
     inside = cv2.GaussianBlur(odds + KNOWN * trust * (2 * own - 1), (3, 3), 0) > 0
-    gaps = np.where(inside, -by_colour, by_colour) > GAP * np.abs(depth)
-    sure = [shrunk(side & ~gaps, EDGE) for side in (inside, ~inside)]
+    # Where the inside is a backdrop, it shows through gaps in hair that the mask has closed.
+    gaps = (by_colour > GAP * np.abs(depth)) & (rim_share(inside) > SURROUNDS)
+    sure = [shrunk(inside, EDGE), shrunk(~inside & ~gaps, EDGE)]
     bare = cv2.medianBlur(small, HAIR).astype(np.float32)
     front, back = (
         spread(bare, side if side.any() else rough)
