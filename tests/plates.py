@@ -22,6 +22,9 @@ class Still(warpaint.Model):
         for _ in frames:
             yield self.layer(keyframe)
 
+    def edit(self, frame, like):
+        return frame
+
 
 def restyle(source, output, key=RED, model=Still, **options):
     """The lines that say what was lost."""

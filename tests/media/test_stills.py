@@ -1,9 +1,11 @@
 """The quick ways to read and write a frame give what the general ones do."""
 
 import io
+import struct
 
 import numpy as np
 import PIL.Image
+import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +14,7 @@ from PIL import ExifTags
 from warpaint.errors import WarpaintError
 from warpaint.media.png import decode_png, encode_png, is_plain
 from warpaint.media.read import open_clip
-from warpaint.media.stills import read_image, write_image
+from warpaint.media.stills import read_image, read_layer, write_image
 
 
 def noise(*shape, seed=0):
@@ -37,6 +39,30 @@ def test_a_turned_frame_is_turned_once(name, mode, tmp_path):
     exif[ExifTags.Base.Orientation] = 6
     PIL.Image.fromarray(image).convert(mode).save(tmp_path / name, exif=exif, lossless=True)
     assert np.array_equal(read_image(tmp_path / name), np.rot90(image, -1))
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("spare", [0, 1, 3])
+def test_a_psds_spare_channels_are_not_opacity(bits, spare, tmp_path):
+    planes = noise(3 + spare, 20, 30)
+    stored = planes if bits == 8 else (planes * np.uint16(257)).astype(">u2")
+    header = b"8BPS" + struct.pack(">H6xHIIHH", 1, len(planes), 20, 30, bits, 3)
+    (tmp_path / "a.psd").write_bytes(header + bytes(14) + stored.tobytes())
+    layer = np.asarray(read_layer(tmp_path / "a.psd"))
+    assert np.array_equal(layer[..., :3], planes[:3].transpose(1, 2, 0))
+    assert layer[..., 3].min() == 255
+
+
+def test_a_phones_picture_is_read_upright(tmp_path):
+    image, exif = np.kron(noise(2, 3, 1), np.ones((32, 32, 3), np.uint8)), PIL.Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    heif = pillow_heif.from_pillow(PIL.Image.fromarray(image))
+    heif.save(path := tmp_path / "1.heic", exif=exif.tobytes(), quality=95)
+    assert np.abs(np.int16(read_image(path)) - np.rot90(image, -1)).mean() < 1
+    assert (open_clip(tmp_path).width, open_clip(tmp_path).height) == (64, 96)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(WarpaintError, match="truncated or damaged"):
+        read_image(path)
 
 
 def test_a_colour_that_stands_for_transparency_comes_out_black(tmp_path):

@@ -2,8 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.films import error, pan, restyled, save, scene, tinted
-from warpaint.tracking.shots import find_cuts
+import warpaint
+from tests.films import QUICK, dab, error, pan, restyled, save, scene, tinted
+from tests.plates import Still
+from warpaint.tracking.shots import find_cuts, find_transitions
 
 WARM, COOL = (1.2, 1, 0.6), (0.6, 1, 1.2)
 
@@ -29,6 +31,55 @@ def test_a_sudden_change_within_a_shot_is_no_cut(event):
     else:
         frames = [cv2.convertScaleAbs(f, alpha=min(1, i / 8)) for i, f in enumerate(frames)]
     assert find_cuts(frames) == []
+    assert find_transitions(frames) == ([], [])
+
+
+def dissolving(first, second, length):
+    """With the second's share of each frame."""
+    shares = np.r_[
+        [0] * (len(first) - length),
+        np.arange(1, length + 1) / (length + 1),
+        [1] * (len(second) - length),
+    ]
+    pad = [0 * first[0]] * (len(shares) - len(first)), [0 * first[0]] * (len(shares) - len(second))
+    frames = zip([*first, *pad[0]], [*pad[1], *second], shares, strict=True)
+    return [np.uint8(np.rint((1 - t) * a + t * b)) for a, b, t in frames], shares
+
+
+@pytest.mark.parametrize("length", [2, 7, 24, 50])
+def test_a_dissolve_is_found(length):
+    frames, _ = dissolving(pan(scene(0), length + 5), pan(scene(1), length + 3, 1), length)
+    (cut,), (mixed,) = find_transitions(frames)
+    assert cut == pytest.approx(5 + length / 2, abs=1.5)
+    assert len(mixed) == pytest.approx(length, abs=max(1, length / 10))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_fade_through_black_is_a_cut_only_between_two_scenes(seed):
+    black = [np.zeros((64, 96, 3), np.uint8)] * 14
+    frames, _ = dissolving(pan(scene(0), 12, 0), black, 8)
+    frames, _ = dissolving(frames, pan(scene(seed), 12, 0), 4)
+    cuts, dissolves = find_transitions(frames)
+    assert not dissolves and len(cuts) == seed
+    assert all(not frames[cut].any() for cut in cuts)
+
+
+@pytest.mark.parametrize("options", [{}, {"cuts": "5-12"}, {"start": 10, "end": 11}])
+def test_each_side_of_a_dissolve_keeps_its_look(options):
+    frames, shares = dissolving(pan(scene(0), 13), pan(scene(1), 13), 8)
+    looks = np.array([[30, 0, -20], [-20, 30, 0]])
+    keys = {0: tinted(frames[0], looks[0]), 17: tinted(frames[17], looks[1])}
+    result = [*warpaint.restyle_frames(frames, keys, **QUICK | options)]
+    for index, frame in enumerate(result, options.get("start", 0)):
+        assert error(frame, tinted(frames[index], [1 - shares[index], shares[index]] @ looks)) < 4
+
+
+def test_a_mark_fades_with_its_shot():
+    frames, shares = dissolving(pan(scene(0), 13, 0), pan(scene(1), 13, 0), 8)
+    keys = {0: dab(10, 10, (255, 0, 0, 255)), 2: dab(60, 40, (0, 0, 255, 255))}  # and a touch-up
+    layers = [*warpaint.restyle_layers(frames, keys, model=Still())]
+    for place in (15, 15), (45, 65):
+        assert [x.opacity[place] / 255 for x in layers] == pytest.approx(1 - shares, abs=0.01)
 
 
 def test_a_shot_takes_the_look_of_the_most_similar_but_none_of_its_marks(tmp_path):

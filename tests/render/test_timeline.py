@@ -1,6 +1,6 @@
 """Keyframes, cuts and ranges in any arrangement."""
 
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from warpaint.composite.layers import Layer
 from warpaint.models.protocol import Keyframe, Model
-from warpaint.project.timeline import plan, share_out, shots_of
+from warpaint.project.timeline import drawings, plan, share_out, shots_of
 from warpaint.render.spans import Renderer
 from warpaint.render.store import Store
 
@@ -51,6 +51,37 @@ def test_each_span_goes_to_one_process_and_loads_are_even(film, processes):
     assert sorted(map(spans.index, chain(*shares))) == [*range(len(spans))]
     loads = [sum(len(span.indices) for span in share) for share in shares]
     assert max(loads) - min(loads) <= max((len(span.indices) for span in spans), default=0)
+
+
+@settings(seeded, max_examples=300)
+@given(films(), st.integers(0, 3))
+def test_both_shots_reach_through_a_dissolve(film, reach):
+    shots, keys, wanted = film
+    pairs = [(a, b) for a, b in pairwise(shots) if min(len(a), len(b)) > 2 * reach + 2]
+    dissolves = {range(a.stop - reach, a.stop + reach + 1): (a, b) for a, b in pairs}
+    planned = [(i, s) for s in plan(shots, keys, wanted, [*dissolves]) for i in s.frames]
+    assert [index for index, _ in planned] == [*wanted]
+    for index, stretch in planned:
+        expected = neighbours(index, shots, keys)
+        for a, b in (sides for frames, sides in dissolves.items() if index in frames):
+            last, first = neighbours(a[-1], shots, keys)[0], neighbours(b[0], shots, keys)[1]
+            if (-1 if last is None else last) < index < (first or 99):
+                expected = last, first
+        painting = {x.key for x in stretch.spans() if x and index in x.indices[x.lead :]}
+        assert stretch.is_key or painting == {*expected} - {None}
+
+
+@seeded
+@given(films(), st.integers(1, 4))
+def test_drawings_are_held_no_longer_than_asked_and_never_over_a_cut(film, on):
+    shots, keys, _ = film
+    drawn = drawings(shots, keys, on)
+    starts = {*keys, *(shot.start for shot in shots)}
+    assert starts <= {*drawn}
+    for first, second in pairwise([*drawn, shots[-1].stop]):
+        assert second - first == on or (
+            second - first < on and {first, second} & {*starts, shots[-1].stop}
+        )
 
 
 def pixel(*values):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from cyclopts import Parameter
+
 import warpaint
 from warpaint.cli.restyle import Flattened, Output, Remembering, Repeated, progress_bar, say
 from warpaint.project.options import ProjectOptions
@@ -12,6 +14,7 @@ from warpaint.project.options import ProjectOptions
 class MatteOptions(Remembering, ProjectOptions):
     preview: bool = False
     """Try a mask quickly: at 480 pixels, on 48 frames from --start."""
+    on: Annotated[int, Parameter(parse=False)] = 1  # a matte follows every frame
     feather: float = 0.0
     """Over how many pixels the matte fades in, inside its edge."""
     invert_mask: bool = False

@@ -30,6 +30,14 @@ def fade(early: Layer, late: Layer, time: float) -> Layer:
     return _mixed(early, late, _late_share(early, late, time))[0]
 
 
+def cross_fade(early: Layer | None, late: Layer | None, time: float) -> Layer:
+    """Evenly, as one shot dissolves into another. One of them may have no paint."""
+    own = early or late
+    assert own
+    clear = own._replace(opacity=np.zeros(own.colour.shape[:2], np.uint8))
+    return _mixed(early or clear, late or clear, np.full(own.colour.shape[:2], time, np.float32))[0]
+
+
 def dissolve(early: Layer, late: Layer, time: float) -> Layer:
     """Each stroke changes hands when the later keyframe's share passes its turn."""
     early, late, marks = morphed(early, late, time)

@@ -21,7 +21,7 @@ from warpaint.media.profiles import colour_of
 DEEP_HEADS = (b"v/1\x01", b"SDPX", b"XPDS")  # OpenEXR, and DPX in both byte orders
 TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 DEEP_TYPES = {"uint16", "half", "float", "double"}
-PSD_CMYK = b"\0\x08\0\x04"  # its depth and mode: Pillow applies the profile that it needs
+PILLOWS_PSDS = (b"\0\x08\0\x04", b"\0\x08\0\x09")  # depth and mode of 8-bit CMYK and Lab
 WRITERS = {".exr": "openexr", ".dpx": "dpx", ".tif": "tiff", ".tiff": "tiff"}
 LOG_TRANSFERS = {"Printing density", "Logarithmic"}  # DPX's "Linear" is used for video too
 LOSSLESS = {"none", "rle", "zips", "zip", "piz", "lzw", "packbits"}
@@ -42,7 +42,7 @@ def is_deep(path: Path, head: bytes) -> bool:
         with _opened(path) as file:
             return str(file.spec().format) in DEEP_TYPES
     if head.startswith(b"8BPS"):
-        return head[22:26] != PSD_CMYK
+        return head[22:26] not in PILLOWS_PSDS
     return head.startswith(DEEP_HEADS)
 
 

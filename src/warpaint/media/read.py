@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +16,8 @@ from warpaint.media.patterns import input_pattern
 from warpaint.media.plate import Plate
 from warpaint.media.stills import is_still
 from warpaint.media.video import Video
+
+LONGEST_SKIP = 4  # frames that are read in vain, rather than seeking
 
 T = TypeVar("T")
 
@@ -29,6 +32,27 @@ def open_clip(source: object, fps: float = 24) -> Source:
     if path.is_dir():
         return Folder(path, sequence(path), _exact_rate(fps))
     return Folder(path, [path], _exact_rate(fps)) if is_still(path) else Video(path)
+
+
+class Reader:
+    """Frames in rising order, of which only those that are asked for need be decoded."""
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip, self.index = clip, -1 - LONGEST_SKIP
+
+    def plate(self, index: int) -> Plate:
+        if (ahead := index - self.index) != 0:
+            if not 0 < ahead <= LONGEST_SKIP:
+                self.plates, ahead = self.clip.plates(index), 1
+            self.index, self.current = index, next(islice(self.plates, ahead - 1, None))
+            self.view: Image | None = None
+        return self.current
+
+    def frame(self, index: int) -> Image:
+        plate = self.plate(index)
+        if self.view is None:
+            self.view = fitted(plate.view(), (self.clip.height, self.clip.width))
+        return self.view
 
 
 def frame_at(clip: Clip, index: int) -> Image:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
@@ -11,8 +11,8 @@ from warpaint.media.read import open_clip
 from warpaint.notices import Notify
 from warpaint.project.coordinates import Coordinates
 from warpaint.project.options import ProjectOptions
-from warpaint.project.timeline import keys_in, overlap, shots_of
-from warpaint.tracking.shots import LOOKAHEAD, find_cuts
+from warpaint.project.timeline import keys_in, overlap, shots_of, unmixed_frames
+from warpaint.tracking.shots import LOOKAHEAD, find_transitions, middle
 
 PREVIEW_FRAMES, PREVIEW_SIDE, PREVIEW_LEAD = 48, 480, 24
 
@@ -33,7 +33,16 @@ class Footage:
         if self.last is not None and self.last < (self.first or 0):
             raise WarpaintError(f"end {options.end} comes before start {options.start}")
         self.at, cuts = index("at", at), options.given_cuts
-        self.cuts = None if cuts is None else [index("cuts", cut) or 0 for cut in cuts]
+        given = [[index("cuts", number) or 0 for number in cut] for cut in cuts or ()]
+        self.dissolves = [range(cut[0], cut[1] + 1) for cut in sorted(given) if len(cut) > 1]
+        for before, after in pairwise([range(0), *self.dissolves]):
+            if after.start <= before.stop:
+                raise WarpaintError(
+                    f"cuts: a dissolve needs an unmixed frame before it, in {options.cuts}"
+                )
+        self.cuts = None
+        if cuts is not None:
+            self.cuts = [cut[0] for cut in given if len(cut) == 1] + [*map(middle, self.dissolves)]
         self.longest_lead = PREVIEW_LEAD if options.preview else None
         self.limit: int | None = 0
         self.shots: list[range] = []
@@ -48,7 +57,8 @@ class Footage:
             if self.first is None:
                 self.start = max(0, min(keys, default=0) - PREVIEW_FRAMES // 2)
             self.stop = self.start + PREVIEW_FRAMES
-        limit = None if self.stop is None else max([self.stop, *keys, *others]) + 1 + LOOKAHEAD
+        margin = 1 + LOOKAHEAD + max(map(len, self.dissolves), default=0) * (self.cuts is not None)
+        limit = None if self.stop is None else max([self.stop, *keys, *others]) + margin
         if self.limit is not None and (limit is None or limit > self.limit):
             self.limit, self.source, self.shots = limit, self.whole.until(limit), []
         side = PREVIEW_SIDE if self.options.preview else None
@@ -66,8 +76,10 @@ class Footage:
 
         if self.shots:
             return
-        cuts = find_cuts(thumbnails()) if self.cuts is None else self.cuts
-        deque(thumbnails() if self.cuts is not None else (), 0)
+        if (cuts := self.cuts) is None:
+            cuts, self.dissolves = find_transitions(thumbnails())
+        else:
+            deque(thumbnails(), 0)
         count = len(self.source.times) - 1
         named = {"start": self.first or 0, "at": self.at or 0, "cuts": max(cuts, default=0)}
         for name, index in named.items():
@@ -88,7 +100,7 @@ class Footage:
 
     @property
     def wanted_shots(self) -> list[range]:
-        return [shot for shot in self.shots if overlap(shot, self.wanted)]
+        return [shot for shot in self.shots if self._wanted_of(shot)]
 
     def scaled(self, place: Coordinates) -> Coordinates:
         """From the source's pixels to those that are painted."""
@@ -103,10 +115,19 @@ class Footage:
         return [shot for shot in self.wanted_shots if not keys_in(shot, sorted(keys))]
 
     def opening(self, shot: range) -> int:
-        """The first of a shot's frames that the range has."""
+        """The first of a shot's frames that the range has, or the nearest that is unmixed."""
         start = self.start if self.at is None else min(self.first or 0, self.at)
-        return max(shot.start, start)
+        own = unmixed_frames(shot, self.dissolves) or shot
+        return min(max(own.start, start), own[-1])
 
     def name(self, shot: range) -> str:
-        first, last = (self.source.numbering.shown(overlap(shot, self.wanted)[i]) for i in (0, -1))
+        first, last = (self.source.numbering.shown(self._wanted_of(shot)[i]) for i in (0, -1))
         return f"shot {self.shots.index(shot) + 1} (frames {first} to {last})"
+
+    def _wanted_of(self, shot: range) -> range:
+        """The wanted frames in which a shot shows, be it through a dissolve."""
+        parts = [
+            shot,
+            *(x for x in self.dissolves if x.start <= shot.stop and x.stop >= shot.start),
+        ]
+        return overlap(range(min(x.start for x in parts), max(x.stop for x in parts)), self.wanted)

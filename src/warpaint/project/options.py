@@ -41,7 +41,7 @@ class TimelineOptions(Group):
     end: int | None = None
     """The last frame to work on."""
     cuts: str = "auto"
-    """Where shots begin: auto, none, or frames such as 120,480."""
+    """Where shots begin: auto, none, or frames such as 120,480-491, where a range dissolves."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,21 +54,25 @@ class TimelineOptions(Group):
         return super().limits() | {"start": Count(0, MOST_FRAMES), "end": Count(0, MOST_FRAMES)}
 
     @property
-    def given_cuts(self) -> list[int] | None:
+    def given_cuts(self) -> list[list[int]] | None:
+        """Each is one frame, or the first and the last of a dissolve."""
         if self.cuts.lower() in ("auto", "none"):
             return None if self.cuts.lower() == "auto" else []
         words = re.findall(r"[^\s,]+", self.cuts)
-        if not all(word.isdecimal() for word in words):
+        cuts = [[*map(int, x.split("-"))] for x in words if re.fullmatch(r"\d+(-\d+)?", x)]
+        if len(cuts) < len(words) or any(cut[0] > cut[-1] for cut in cuts):
             raise WarpaintError(
                 f"cuts must be auto, none or frames like 120,480, not {self.cuts!r}"
             )
-        return [int(word) for word in words]
+        return cuts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectOptions(FileOptions, TimelineOptions):
     preview: bool = False
     """Try a look quickly: at 480 pixels, on 48 frames from --start or round the first keyframe."""
+    on: int = 1
+    """Hold each drawing for so many frames: 2 animates on twos, and renders half as many."""
     feather: float = 2.0
     """Over how many pixels paint fades in, inside the edge of --mask."""
     invert_mask: bool = False
@@ -77,4 +81,4 @@ class ProjectOptions(FileOptions, TimelineOptions):
     """Keep the work on disk, so that a stopped or changed run does only what is left."""
 
     def limits(self) -> dict[str, Range]:
-        return super().limits() | {"feather": Range(0, 1000)}
+        return super().limits() | {"on": Count(1, 100), "feather": Range(0, 1000)}

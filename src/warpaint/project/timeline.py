@@ -23,11 +23,12 @@ class Span(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A keyframe's own frame, or frames that share their nearest keyframes within one shot."""
+    """A keyframe's own frame, or frames that share their nearest keyframes."""
 
     frames: range
     before: int | None
     after: int | None
+    dissolve: range | None = None  # where the shot of the one gives way to the shot of the other
 
     @property
     def is_key(self) -> bool:
@@ -37,14 +38,19 @@ class Stretch(NamedTuple):
         """Forward and backward. A lead that would be longer than `longest_lead` skips frames."""
         if self.is_key:
             return None, None
+        both = self.dissolve or self.frames
         return (
-            _span(self.before, self.frames, longest_lead),
-            _span(self.after, self.frames[::-1], longest_lead),
+            _span(self.before, overlap(self.frames, range(both.stop)), longest_lead),
+            _span(
+                self.after,
+                overlap(self.frames, range(both.start, self.frames.stop))[::-1],
+                longest_lead,
+            ),
         )
 
 
 def _span(key: int | None, frames: range, longest_lead: int | None) -> Span | None:
-    if key is None:
+    if key is None or not frames:
         return None
     lead = range(key + frames.step, frames.start, frames.step)
     if longest_lead is None or len(lead) <= longest_lead:
@@ -67,8 +73,19 @@ def keys_in(shot: range, keys: Sequence[int]) -> Sequence[int]:
     return keys[bisect_left(keys, shot.start) : bisect_left(keys, shot.stop)]
 
 
-def plan(shots: Iterable[range], keys: Iterable[int], wanted: range) -> list[Stretch]:
-    """Stretches that hold each wanted frame once, in order."""
+def unmixed_frames(shot: range, dissolves: Iterable[range]) -> range:
+    for dissolve in dissolves:
+        if dissolve.start <= shot.start < dissolve.stop:
+            shot = range(min(dissolve.stop, shot.stop), shot.stop)
+        elif dissolve.start in shot:
+            shot = range(shot.start, dissolve.start)
+    return shot
+
+
+def plan(
+    shots: Sequence[range], keys: Iterable[int], wanted: range, dissolves: Sequence[range] = ()
+) -> list[Stretch]:
+    """Stretches that hold each wanted frame once, in order. Shots reach through their dissolves."""
     ordered, stretches = sorted(set(keys)), []
     for shot in shots:
         for before, after in pairwise([None, *keys_in(shot, ordered), None]):
@@ -78,8 +95,51 @@ def plan(shots: Iterable[range], keys: Iterable[int], wanted: range) -> list[Str
             )
             if after is not None:
                 stretches.append(Stretch(range(after, after + 1), after, after))
+    edges = sorted({edge for shot in shots for edge in (shot.start, shot.stop)})
+    for dissolve in dissolves:
+        for cut in keys_in(range(dissolve.start, dissolve.stop + 1), edges)[:1]:
+            stretches = _dissolved(stretches, dissolve, cut)
     trimmed = (stretch._replace(frames=overlap(stretch.frames, wanted)) for stretch in stretches)
     return [stretch for stretch in trimmed if stretch.frames]
+
+
+def _dissolved(stretches: list[Stretch], dissolve: range, cut: int) -> list[Stretch]:
+    """Those that end or begin at its cut become one, so that each side is still one span."""
+    tails = [x for x in stretches if x.frames.stop == cut and x.before is not None]
+    heads = [x for x in stretches if x.frames.start == cut and x.after is not None]
+    tail = next((x for x in tails if x.after is None), None)
+    head = next((x for x in heads if x.before is None), None)
+    start = tail.frames.start if tail else dissolve.start
+    frames = range(start, head.frames.stop if head else dissolve.stop)
+    mixed = overlap(dissolve, frames)  # which a keyframe within it shortens
+    if not mixed or not (tail or head):
+        return stretches
+    joined = Stretch(frames, tail.before if tail else None, head.after if head else None, mixed)
+    others = [x for x in stretches if x is not tail and x is not head]
+    return [
+        *(
+            x._replace(frames=overlap(x.frames, range(start)))
+            for x in others
+            if x.frames.start < cut
+        ),
+        joined,
+        *(
+            x._replace(frames=range(max(x.frames.start, frames.stop), x.frames.stop))
+            for x in others
+            if x.frames.start >= cut
+        ),
+    ]
+
+
+def drawings(shots: Iterable[range], keys: Iterable[int], on: int) -> list[int]:
+    """The frames that are drawn if each is held for `on` frames. Every keyframe is among them."""
+    ordered, drawn = sorted(set(keys)), set()
+    for shot in shots:
+        own = keys_in(shot, ordered) or [shot.start]
+        drawn |= {shot.start, *range(own[0], shot.start, -on)}
+        for key, following in pairwise([*own, shot.stop]):
+            drawn.update(range(key, following, on))
+    return sorted(drawn)
 
 
 def share_out(spans: Sequence[Span], processes: int) -> list[list[Span]]:

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 from warpaint.composite.blend import dissolve
 from warpaint.composite.layers import Layer
@@ -10,7 +11,8 @@ from warpaint.composite.unmix import Palette
 from warpaint.digests import digest
 from warpaint.models.protocol import Model
 from warpaint.project.footage import Footage
-from warpaint.project.timeline import plan
+from warpaint.project.timeline import drawings, plan
+from warpaint.render.held import Drawings, Held
 from warpaint.render.spans import KeyframeAt, Mix, Renderer
 from warpaint.render.store import Store
 from warpaint.streams import close
@@ -30,20 +32,42 @@ class Edit:
     mix: Mix = dissolve
     palette: Palette | None = None  # of its paint, where that was given apart from the source
     recipe: str = ""  # keeps its stored work apart from that of other edits
+    on: int = 1  # frames for which each drawing is held
     waits: bool = True  # for a run that is rendering the same span
 
     def renderer(self, footage: Footage, store: Store, wanted: range | None = None) -> Renderer:
-        return Renderer(
-            clip=footage.clip,
-            checksums=footage.source.checksums,
-            model=self.model,
-            store=store,
-            recipe=digest(self.model.fingerprint, self.recipe),
-            keyframe=self.keyframe,
-            stretches=plan(self.shots, self.keys, wanted or footage.wanted),
-            mix=self.mix,
-            longest_lead=footage.longest_lead,
-            waits=self.waits,
+        wanted, checksums = wanted or footage.wanted, footage.source.checksums
+        shared: dict[str, Any] = {
+            "model": self.model,
+            "store": store,
+            "mix": self.mix,
+            "longest_lead": footage.longest_lead,
+            "waits": self.waits,
+        }
+        if self.on == 1:
+            return Renderer(
+                clip=footage.clip,
+                checksums=checksums,
+                recipe=digest(self.model.fingerprint, self.recipe),
+                keyframe=self.keyframe,
+                stretches=plan(self.shots, self.keys, wanted, footage.dissolves),
+                **shared,
+            )
+        clip = Drawings(footage.clip, drawn := drawings(footage.shots, self.keys, self.on))
+        return Held(
+            clip=clip,
+            checksums=[checksums[index] for index in drawn],
+            recipe=digest(self.model.fingerprint, self.recipe, self.on),
+            keyframe=lambda drawing: self.keyframe(drawn[drawing]),
+            stretches=plan(
+                [*map(clip.within, self.shots)],
+                map(clip.shown_at, self.keys),
+                range(clip.shown_at(wanted.start), clip.shown_at(wanted[-1]) + 1),
+                [*filter(None, map(clip.within, footage.dissolves))],
+            ),
+            wanted=wanted,
+            palette=self.palette,
+            **shared,
         )
 
 

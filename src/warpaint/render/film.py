@@ -2,13 +2,12 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 
 import cv2
 
 from warpaint.composite.layers import Layer, over
-from warpaint.images import Image, fitted
-from warpaint.media.clip import Clip
-from warpaint.media.plate import Plate
+from warpaint.media.read import Reader
 from warpaint.project.inputs import Inputs
 from warpaint.project.timeline import Span, share_out
 from warpaint.render.edits import Edit, Stream, in_step
@@ -32,7 +31,7 @@ class Film:
         self, inputs: Inputs, edits: Sequence[Edit], trackers: Trackers, store: Store, place: Place
     ) -> None:
         self.footage, self.edits, self.place = inputs.footage, edits, place
-        self.source = _Reader(self.footage.clip)
+        self.source = Reader(self.footage.clip)
         self.paint = [edit.renderer(self.footage, store) for edit in edits]
         self.masks = (
             Masks(inputs, trackers, store, self.paint, alone=self.is_matte)
@@ -71,13 +70,13 @@ class Film:
 
     def _finished(self, index: int, layers: Sequence[Layer | None]) -> Finished:
         paint = flattened(
-            self.edits, layers[: len(self.edits)], index, lambda: self.source.at(index)[1]
+            self.edits, layers[: len(self.edits)], index, partial(self.source.frame, index)
         )
         matte = self.masks.matte(layers[-1]) if self.masks and layers[-1] else None
         layer = paint if matte is None else paint.through(matte)
         if layer.opacity is None and self.footage.clip.form.is_view:  # no need to read the source
             return Finished(layer.colour, layer, paint, matte)
-        plate, frame = self.source.at(index)
+        plate, frame = self.source.plate(index), self.source.frame(index)
         return Finished(over(layer, frame), layer, paint, matte, plate, frame)
 
     def _share(self) -> Iterator[tuple[Renderer, Span]]:
@@ -99,22 +98,6 @@ class Matte(Film):
         assert self.masks and layers[0]
         image = cv2.cvtColor(self.masks.matte(layers[0]), cv2.COLOR_GRAY2RGB)
         return Finished(image, Layer(image), Layer(image))
-
-
-class _Reader:
-    """Frames in rising order, decoded only where a layer lets the source show."""
-
-    def __init__(self, clip: Clip) -> None:
-        self.clip, self.index = clip, -2
-
-    def at(self, index: int) -> tuple[Plate, Image]:
-        """With its view."""
-        if index != self.index:
-            if index != self.index + 1:
-                self.plates = self.clip.plates(index)
-            self.index, plate = index, next(self.plates)
-            self.frame = plate, fitted(plate.view(), (self.clip.height, self.clip.width))
-        return self.frame
 
 
 def _length(spans: Iterable[Span]) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from warpaint.bookmarks import Bookmark
+from warpaint.composite.blend import cross_fade
 from warpaint.composite.layers import Layer
 from warpaint.digests import digest
 from warpaint.errors import WarpaintError
@@ -84,17 +85,23 @@ class Renderer:
             if backward:
                 later = stack.enter_context(closing(Take(self, backward, stack).reversed()))
                 yield from islice(later, len(backward.indices))
-            if not forward:
-                yield from later
-                return
-            earlier = stack.enter_context(closing(Take(self, forward, stack).forward(shown=True)))
-            for index, early in zip(forward.indices, earlier, strict=True):
-                if early and backward and (late := next(later)):
+            if forward:
+                earlier = stack.enter_context(
+                    closing(Take(self, forward, stack).forward(shown=True))
+                )
+                yield from islice(earlier, forward.lead)
+            for index in stretch.frames:
+                early = next(earlier) if forward and index <= forward.indices[-1] else None
+                late = next(later) if backward and index >= backward.indices[-1] else None
+                if (dissolve := stretch.dissolve) and index in dissolve:
+                    time = (index + 1 - dissolve.start) / (len(dissolve) + 1)
+                    yield cross_fade(early, late, time)
+                elif forward and backward and early and late:
                     yield self.mix(
                         early, late, (index - forward.key) / (backward.key - forward.key)
                     )
                 else:
-                    yield early
+                    yield early or late
 
 
 class Take:

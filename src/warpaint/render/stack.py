@@ -31,6 +31,7 @@ def painted_edits(inputs: Inputs, model: Model, plain: Model, store: Store) -> I
                 shots=[shot],
                 palette=Palette(painting.colours()),
                 recipe="touch-up",
+                on=inputs.options.on,
                 waits=False,
             )
             yield _described(touch_up, inputs.touch_ups, inputs)
@@ -68,6 +69,7 @@ def _base(inputs: Inputs, model: Model, store: Store) -> Edit:
         keys=[*painted, *made],
         painted=[*painted],
         shots=footage.shots,
+        on=inputs.options.on,
     )
 
 

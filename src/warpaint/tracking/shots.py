@@ -12,14 +12,29 @@ import cv2
 import numpy as np
 
 from warpaint.images import Field, Image, resize
+from warpaint.tracking.dissolves import REACH, Dissolves
 from warpaint.tracking.fields import grey, mean
 from warpaint.tracking.flow import dis_flow, warp
 
 WINDOW = 2  # frames on each side, against which the detector judges a change
 LONGEST_FLASH = 3  # frames
-LOOKAHEAD = WINDOW + LONGEST_FLASH + 1  # frames after a cut that have a say in it
+LOOKAHEAD = 2 * REACH  # frames after a cut or the start of a dissolve that have a say in it
 SAME_SCENE = 0.35  # the least correlation of detail between two frames of one shot
 BLANK = 1.0  # detail, in 8-bit levels, that is only noise
+
+
+def find_transitions(thumbnails: Iterable[Image]) -> tuple[list[int], list[range]]:
+    """The cuts, with one in the middle of each dissolve; and the mixed frames of those."""
+    finder = Dissolves(lambda before, after: continuity(before, after) > SAME_SCENE)
+    cuts, dissolves = find_cuts(finder.watch(thumbnails)), [*finder.found()]
+    mixed = {index for sag in finder.sags for index in (*sag.frames, sag.frames.stop)}
+    cuts = [cut for cut in cuts if cut not in mixed]  # a quick dissolve or fade passes for some
+    return sorted([*cuts, *map(middle, dissolves)]), [*filter(None, dissolves)]
+
+
+def middle(dissolve: range) -> int:
+    """Where its second shot is taken to begin."""
+    return (dissolve.start + dissolve.stop) // 2
 
 
 def find_cuts(thumbnails: Iterable[Image]) -> list[int]:

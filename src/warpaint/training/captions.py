@@ -4,6 +4,10 @@ import csv
 import io
 import json
 import logging
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +17,22 @@ from warpaint.texts import read_text
 log = logging.getLogger(__name__)
 
 SUFFIXES = {".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".ts", ".webm"}
-TABLES = ("metadata.csv", "metadata.jsonl")  # as in Hugging Face's video folders
-CAPTION_COLUMNS = ("caption", "text", "prompt")
+TABLES = ("metadata.csv", "metadata.tsv", "metadata.jsonl")  # as in Hugging Face's video folders
+NAME_COLUMNS = (
+    "filename",
+    "file",
+    "video",
+    "videofile",
+    "videopath",
+    "filepath",
+    "path",
+    "clip",
+    "name",
+)
+CAPTION_COLUMNS = ("caption", "text", "prompt", "captions", "description")
+DELIMITERS = ",;\t|"
+
+Rows = Iterator[tuple[int, dict[str, Any]]]  # each after the number of its line
 
 
 class Video(NamedTuple):
@@ -41,7 +59,7 @@ def find_videos(folder: Path) -> list[Video]:
     videos, uncaptioned = [], []
     for path in (path for path in movies if not path.stem.lower().endswith(".hint")):
         name = path.with_suffix("")
-        caption = read_text(texts[name]) if name in texts else listed.get(path)
+        caption = read_text(texts[name]) if name in texts else listed.get(_composed(path))
         if caption is None:
             uncaptioned.append(path)
         else:
@@ -59,23 +77,64 @@ def find_videos(folder: Path) -> list[Video]:
 
 
 def _read_table(path: Path) -> dict[Path, str]:
-    text = read_text(path).strip()
-    try:
-        rows: list[Any] = (
-            [*csv.DictReader(io.StringIO(text, newline=""), skipinitialspace=True)]
-            if path.suffix.lower() == ".csv"
-            else [json.loads(line) for line in text.split("\n") if line.strip()]
-        )
-    except (csv.Error, json.JSONDecodeError) as error:
-        raise WarpaintError(f"{path}: cannot be parsed ({error})") from error
-    captions = {}
-    for number, row in enumerate(rows, 1):
-        cells = row if isinstance(row, dict) else {}
-        if None in cells:
-            raise WarpaintError(f"{path}: row {number} has too many cells; quote its caption")
-        cells = {name.strip().lower(): cell for name, cell in cells.items()}
-        caption = next((cells[name] for name in CAPTION_COLUMNS if name in cells), None)
-        if not isinstance(caption, str) or not isinstance(cells.get("file_name"), str):
-            raise WarpaintError(f"{path}: row {number} needs a file_name and a caption")
-        captions[path.parent / cells["file_name"].strip().replace("\\", "/")] = caption
+    rows = _json_rows(path) if path.suffix.lower() == ".jsonl" else _csv_rows(path)
+    captions: dict[Path, str] = {}
+    for number, row in rows:
+        name, caption = _cell(row, NAME_COLUMNS), _cell(row, CAPTION_COLUMNS)
+        if not isinstance(caption, str) or not isinstance(name, str) or not name.strip():
+            raise WarpaintError(f"{path}: line {number} needs a file_name and a caption")
+        video, caption = path.parent / name.strip().replace("\\", "/"), " ".join(caption.split())
+        if caption and captions.setdefault(_composed(video), caption) != caption:
+            raise WarpaintError(f"{path}: line {number} gives {name} a second caption")
     return captions
+
+
+def _composed(path: Path) -> Path:
+    """A Mac stores an accent apart from its letter, and pasted spaces may be unbreakable."""
+    return Path(unicodedata.normalize("NFKC", str(path)))
+
+
+def _heading(text: str) -> str:
+    """File Name, file-name and fileName are all one."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _cell(row: Mapping[str, Any], headings: Sequence[str]) -> Any:
+    return next((row[heading] for heading in headings if heading in row), None)
+
+
+def _json_rows(path: Path) -> Rows:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            row = json.loads(line) if line.strip() else None
+        except json.JSONDecodeError as error:
+            raise WarpaintError(f"{path}: line {number} cannot be parsed ({error.msg})") from error
+        if row is not None:
+            yield number, {_heading(k): x for k, x in row.items()} if isinstance(row, dict) else {}
+
+
+def _csv_rows(path: Path) -> Rows:
+    """Those below the headings, which are the first line that any delimiter parts into them."""
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    for start, delimiter in product(range(len(lines)), DELIMITERS):
+        headings = [*map(_heading, lines[start].split(delimiter))]
+        if {*headings} & {*NAME_COLUMNS} and {*headings} & {*CAPTION_COLUMNS}:
+            break
+    else:
+        raise WarpaintError(f"{path}: needs a line with the headings file_name and caption")
+    trimmed = (line.rstrip(" \r\n") + "\n" for line in lines[start:])
+    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        headings = [*map(_heading, next(reader))]
+        while not headings[-1]:
+            headings.pop()
+        for cells in reader:
+            number = start + reader.line_num
+            if "".join(cells[len(headings) :]).strip():
+                raise WarpaintError(f"{path}: line {number} has too many cells; quote its caption")
+            if "".join(cells).strip():
+                yield number, dict(zip_longest(headings, cells, fillvalue=""))
+    except csv.Error as error:
+        raise WarpaintError(
+            f"{path}: line {start + reader.line_num} cannot be parsed ({error})"
+        ) from error
