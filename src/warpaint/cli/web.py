@@ -3,6 +3,7 @@
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -16,6 +17,8 @@ def web(
     port: int | None = None,
     password: Annotated[str | None, Parameter(env_var="WARPAINT_PASSWORD")] = None,
     max_upload: int = 1000,
+    max_stored: int = 20_000,
+    projects: Annotated[Path | None, Parameter(env_var="WARPAINT_PROJECTS")] = None,
     browser: bool = True,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
     model: str = BASE,
@@ -25,7 +28,7 @@ def web(
     steps: int | None = None,
     fast: Annotated[bool, Parameter(negative="")] = False,
 ) -> None:
-    """Paint, preview and restyle in your browser.
+    """Open the editor in your browser.
 
     Example: `warpaint web`
 
@@ -40,6 +43,10 @@ def web(
         prefer the variable.
     max_upload
         The largest file that may be uploaded, in MB.
+    max_stored
+        The most that all projects may hold together, in MB.
+    projects
+        The folder that projects are kept in. By default, your user's data folder.
     browser
         Open the page.
     device
@@ -61,12 +68,14 @@ def web(
 
     from warpaint.web.server import serve
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go too
     server = serve(
         host=host,
         port=port,
         password=password,
         max_upload=max_upload,
+        max_stored=max_stored,
+        projects=projects,
         device=device,
         model=model,
         controlnet=controlnet,

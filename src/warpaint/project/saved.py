@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ FILE, FORMAT, VERSION = "project.json", "warpaint.project", 1
 OF_ONE_RUN = {"overwrite", "preview", "resume", "device"}
 MAY_NAME_FILES = {"weights", "model", "base", "controlnet", "depth_model", "lora"}
 
+Entry = tuple[str, int, str]  # a part of the record, a frame's number, and a file or a selection
+
 
 def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path:
     options = {name: x for name, x in parts.options.items() if name not in OF_ONE_RUN}
@@ -34,34 +36,55 @@ def save(parts: Parts, folder: Path, *, overwrite: bool, notify: Notify) -> Path
     with staged(folder, overwrite=overwrite, inputs=protected, folder=True) as draft:
         inputs.place(prompted=options.get("prompt") is not None)
         draft.mkdir()
-        record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
-        record |= {"source": _link(clips[0].path, folder), "keyframes": {}, "masks": {}}
+        entries: list[Entry] = []
         for part, kind, index, entry in _entries(inputs):
             number = clips[0].numbering.shown(index)
             if not isinstance(entry, str):
                 write_image(draft / (name := f"{kind}-{number:04}.png"), entry)
                 entry = name
-            _enter(record.setdefault(part, {}), number, entry)
-        if inputs.pins:
-            record["pins"] = [str(pin) for pins in inputs.pins.values() for pin in pins]
-        if inputs.moving:
-            record["masks"] = _link(inputs.moving.clip.path, folder)
+            entries.append((part, number, entry))
         for name in MAY_NAME_FILES & options.keys():
             if options[name] and (path := Path(options[name]).expanduser()).exists():
                 options[name] = {"path": _link(path, folder)}
             elif name == "weights" and options[name]:
                 check_exists(path)
-        text = json.dumps(record | {"options": options}, indent=2, default=_plain)
-        (draft / FILE).write_text(f"{text}\n", encoding="utf-8")
+        pins = [str(pin) for pins in inputs.pins.values() for pin in pins]
+        moving = _link(inputs.moving.clip.path, folder) if inputs.moving else None
+        (draft / FILE).write_bytes(
+            recorded(_link(clips[0].path, folder), entries, pins, options, moving)
+        )
     return folder
 
 
-def load(folder: str | Path) -> Parts:
+def recorded(
+    source: str,
+    entries: Iterable[Entry],
+    pins: Sequence[str],
+    options: Mapping[str, Any],
+    moving_mask: str | None = None,
+) -> bytes:
+    """What the JSON file holds. Paths count from its folder."""
+    record: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    record |= {"source": source, "keyframes": {}, "masks": {}}
+    for part, number, entry in entries:
+        _enter(record.setdefault(part, {}), number, entry)
+    if pins:
+        record["pins"] = pins
+    if moving_mask:
+        record["masks"] = moving_mask
+    return f"{json.dumps(record | {'options': options}, indent=2, default=_plain)}\n".encode()
+
+
+def load(folder: str | Path, within: Path | None = None) -> Parts:
+    """A stranger's project may name only files `within` some folder."""
     if not (file := project_file(folder)):
         raise WarpaintError(f"{folder}: is not a project, since it holds no {FILE}")
 
     def path(link: str) -> Path:
-        return Path(os.path.normpath(file.parent.resolve() / link))
+        found = Path(os.path.normpath(file.parent.resolve() / link))
+        if within and not found.is_relative_to(within.resolve()):
+            raise ValueError(f"it names {link!r}, which does not come with it")
+        return found
 
     def links(entry: Any) -> Any:
         return (

@@ -1,1 +1,1 @@
-"""`warpaint web`: a page over the Python API."""
+"""The editor in the browser: a small HTTP API, and the static page that uses it."""

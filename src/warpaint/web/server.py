@@ -1,26 +1,33 @@
-"""Start the page's server, with all of Gradio's extras turned off."""
+"""Start the editor's server."""
 
 import os
-import secrets
+import socket
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
-from warpaint.devices import pick_device
+import platformdirs
+
 from warpaint.errors import WarpaintError, check_count, needs_extra
 from warpaint.options import LookOptions
+from warpaint.staging import claimed_folder
 
 with needs_extra("web"):
-    import gradio as gr
-    from starlette.middleware import Middleware
+    import uvicorn
 
-from warpaint.web.actions import Actions
-from warpaint.web.guard import Guard, is_loopback
-from warpaint.web.page import CSS, HEAD, Page
+    from warpaint.web.app import application
+    from warpaint.web.editor import Editor
+    from warpaint.web.guard import is_loopback
+    from warpaint.web.library import Library, sweep
 
 SHORTEST_PASSWORD = 8
+PORTS = range(7860, 7960)
+SCRATCH = "warpaint-editor-"
+LAST_REQUESTS = 2  # seconds for which they may go on once the server is stopped
 
 
 @contextmanager
@@ -30,71 +37,82 @@ def serve(
     port: int | None = None,
     password: str | None = None,
     max_upload: int = 1000,
+    max_stored: int = 20_000,
+    projects: str | Path | None = None,
     **options: Any,
 ) -> Iterator[str]:
-    """Serve the page while the block runs, and yield its address. Its files then go.
+    """Serve the editor while the block runs, and yield its address.
 
-    `max_upload` is in megabytes. `options` are those of `restyle`, which visitors cannot change.
+    Work is kept in the folder `projects`. `max_upload` bounds one file and `max_stored` that
+    folder, in megabytes. `options` are those of `restyle`, which visitors cannot change.
     """
-    _check(host, port, password, max_upload)
-    pick_device(LookOptions(prompt="from the page", **options).device)
+    _check(host, port, password, max_upload, max_stored)
+    options = _checked(options)
+    default = os.environ.get("WARPAINT_PROJECTS") or platformdirs.user_data_path("warpaint")
+    home = Path(projects or default).expanduser().resolve()
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="warpaint-", ignore_cleanup_errors=True)
-        home = Path(stack.enter_context(scratch)).resolve()
-        # Gradio serves all that is in its folder, which by default every Gradio program shares.
-        private = {"GRADIO_TEMP_DIR": str(home), "GRADIO_ANALYTICS_ENABLED": "False"}
-        stack.enter_context(_environment(private | {"GRADIO_ALLOWED_PATHS": ""}))
-        with gr.Blocks(title="warpaint", analytics_enabled=False) as blocks:
-            actions = Actions(Page(max_upload), home, options)
-            blocks.unload(actions.leave)
-
-        def admits(_name: str, given: str) -> bool:
-            return secrets.compare_digest(given.encode(), os.fsencode(password or ""))
-
-        try:
-            blocks.launch(
-                server_name=f"[{host}]" if ":" in host and "[" not in host else host,
-                server_port=port,
-                auth=admits if password else None,
-                auth_message="Any name will do.",
-                max_file_size=max_upload * 10**6,
-                app_kwargs={"middleware": [Middleware(Guard, home, password=bool(password))]},
-                theme=gr.themes.Default(primary_hue="rose"),
-                css=CSS,
-                head=HEAD,
-                footer_links=[],
-                quiet=True,
-                prevent_thread_lock=True,
-                inline=False,
-                share=False,
-                ssr_mode=False,
-                mcp_server=False,
-                run_history=False,
-                enable_monitoring=False,
-            )
-        except OSError as error:
-            raise WarpaintError(
-                f"cannot listen on {host}, port {port or '7860 or above'}: the port is taken, or "
-                "the address is not this machine's"
-            ) from error
-        stack.callback(blocks.close, verbose=False)
-        stack.callback(actions.stop)
-        yield str(blocks.local_url)
+        listener = stack.enter_context(_listening(host.strip("[]"), port))
+        library = Library(home, max_upload, max_stored)
+        sweep(Path(tempfile.gettempdir()), SCRATCH)
+        scratch = stack.enter_context(claimed_folder(SCRATCH)).resolve()
+        editor = stack.enter_context(closing(Editor(library, scratch, options)))
+        stack.enter_context(_running(application(editor, password), listener))
+        name = {"": "localhost", "0.0.0.0": "localhost", "::": "localhost"}.get(host, host)
+        name = f"[{name}]" if ":" in name and "[" not in name else name
+        yield f"http://{name}:{listener.getsockname()[1]}/"
 
 
 @contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values.keys() & os.environ.keys()}
-    os.environ.update(values)
+def _running(app: Any, listener: socket.socket) -> Iterator[None]:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,  # or a visitor could name any address, and so guess without limit
+        timeout_graceful_shutdown=LAST_REQUESTS,
+    )
+    server = uvicorn.Server(config)
+    thread = Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
     try:
+        while thread.is_alive() and not server.started:
+            time.sleep(0.01)
         yield
     finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
+        server.should_exit = True
+        thread.join()
 
 
-def _check(host: str, port: int | None, password: str | None, max_upload: int) -> None:
+def _listening(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for each in [port] if port else PORTS:
+        with suppress(OSError):
+            listener = socket.create_server((host, each), family=family)
+            # Or a small answer would wait 40 ms for the browser to acknowledge its headers.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise WarpaintError(
+        f"cannot listen on {host}, port {port or f'{PORTS.start} or above'}: the port is taken, "
+        "or the address is not this machine's"
+    )
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not at their defaults."""
+    checked = LookOptions(prompt="from the page", **options)
+    if checked.device not in ("auto", "cpu"):
+        from warpaint.devices import pick_device  # which waits for torch
+
+        pick_device(checked.device)
+    return {name: value for name, value in checked.changed().items() if name != "prompt"}
+
+
+def _check(
+    host: str, port: int | None, password: str | None, max_upload: int, max_stored: int
+) -> None:
     if not password and not is_loopback(host):
         raise WarpaintError(
             f"other machines could reach {host!r}, so it needs a password: set WARPAINT_PASSWORD"
@@ -104,3 +122,4 @@ def _check(host: str, port: int | None, password: str | None, max_upload: int) -
     if port is not None and port not in range(1, 2**16):
         raise WarpaintError(f"port must be from 1 to 65535, not {port!r}")
     check_count("max_upload", max_upload)
+    check_count("max_stored", max_stored)

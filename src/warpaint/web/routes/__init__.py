@@ -1,0 +1,1 @@
+"""The HTTP API. No route takes a path, an address or a model's name."""

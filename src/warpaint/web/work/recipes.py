@@ -1,0 +1,56 @@
+"""Name each frame by all that it depends on. A frame is stale just when its name has changed."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from warpaint.digests import digest
+from warpaint.project.timeline import plan
+from warpaint.web.work.state import Sheet, Work
+
+T = TypeVar("T")
+
+SOURCE = "source"  # the recipe of frames that nothing touches
+
+
+class Run(NamedTuple):
+    frames: range
+    recipe: str
+
+
+def recipes(work: Work, salt: str = "") -> list[Run]:
+    """They hold every frame once, in order."""
+    return [run for shot in work.shots for run in _of_shot(work, shot, salt)]
+
+
+def _of_shot(work: Work, shot: range, salt: str) -> Iterator[Run]:
+    keyframes, touch_ups = (_names(_within(x, shot)) for x in (work.keyframes, work.touch_ups))
+    masks = {index: mask.id for index, mask in _within(work.masks, shot).items()}
+    removals = [each.id for group in _within(work.removals, shot).values() for each in group]
+    pins = [each.id for index, each in work.pins.items() if index in shot]
+    # A shot with no keyframe takes the look of whichever other is most alike.
+    borrowed = [] if keyframes else [_names(work.keyframes), _names(work.touch_ups)]
+    if not (keyframes or removals or any(borrowed)):
+        yield Run(shot, SOURCE)
+        return
+    common: list[Any] = [salt, shot, sorted(work.settings.items()), touch_ups, removals, borrowed]
+    common += [pins, keyframes if pins else [*keyframes] if touch_ups else None]
+    common += [bool(work.masks), any(mask.places for mask in work.masks.values())]
+    shared, keys, masked = digest(*common), [*keyframes], [*masks]
+    for frames, *_ in plan([shot], [*keys, *masked], shot):
+        near = _nearest(keyframes, keys, frames.start), _nearest(masks, masked, frames.start)
+        yield Run(frames, digest(shared, near))
+
+
+def _within(entries: Mapping[int, T], shot: range) -> dict[int, T]:
+    return {index: entries[index] for index in sorted(entries) if index in shot}
+
+
+def _names(sheets: Mapping[int, Sheet]) -> dict[int, str]:
+    return {index: sheets[index].name for index in sorted(sheets)}
+
+
+def _nearest(names: Mapping[int, str], keys: Sequence[int], frame: int) -> list[str]:
+    """The frame's own, or else those on either side of it."""
+    before, after = bisect_right(keys, frame) - 1, bisect_left(keys, frame)
+    return [names[key] for key in keys[max(before, 0) : after + 1]]
