@@ -13,7 +13,7 @@ from selenium.common import WebDriverException
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
-PATIENCE = 120  # seconds
+PATIENCE = 60  # seconds
 PROGRAMS = {
     "chromium": (("chromium", "chromium-browser"), "chromedriver"),
     "firefox": (("firefox-esr", "firefox"), "geckodriver"),
@@ -132,8 +132,8 @@ class Page:
         self.click(opener)
         self.find("#file").send_keys(str(path))
 
-    def drop(self, path, kind="image/png", how="drop"):
-        self.run(DROP, how, path.name, kind, [*path.read_bytes()])
+    def drop(self, path, kind="image/png", how="drop", name=None):
+        self.run(DROP, how, name or path.name, kind, [*path.read_bytes()])
 
     def open(self, address, path):
         self.browser.get(address)

@@ -1,130 +1,259 @@
-"""The whole path, from a dropped clip to a downloaded result, in Chromium."""
+"""The editor in Chromium and in Firefox, on a server that `warpaint web` starts."""
 
 import os
-import shutil
-import threading
+import re
+import subprocess
+import sys
 
 import numpy as np
-import PIL.Image
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from selenium.webdriver import Keys
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
 
-import warpaint
-from warpaint.media.read import open_clip
+from tests.footage import error, strokes
+from tests.web.browser import PROGRAMS, launch, programs, until
+from tests.web.doing import RED
+from tests.web.network import Line
+from tests.web.visitor import TINY_MODEL
+from warpaint.media.read import frame_at, open_clip
+from warpaint.media.stills import write_image
 from warpaint.web.server import serve
+from warpaint.web.work.journal import Journal
 
-PATIENCE = 120_000  # milliseconds
-BRUSH = 225, 29, 72
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+BLUE = 20, 40, 230
+
+
+class Server:
+    def __init__(self, home):
+        self.home, self.port = home, None
+        self.start()
+
+    def start(self):
+        options = {"projects": self.home, "port": self.port, **TINY_MODEL}
+        words = [f"--{name}={value}" for name, value in options.items() if value]
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "warpaint", "web", "--no-browser", *words],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"http_proxy": "http://127.0.0.1:9"},
+        )
+        with self.process.stdout as lines:
+            self.address, port = re.search(r"(http\S+:(\d+)/)", lines.readline()).groups()
+        self.port = int(port)
+
+    def journal(self, page):
+        return Journal(self.home / "local" / re.search(r"=([\w-]+)", page.browser.current_url)[1])
+
+
+@pytest.fixture(scope="module")
+def server(hub, tmp_path_factory):
+    yield (server := Server(tmp_path_factory.mktemp("projects")))
+    server.process.terminate()
+    assert server.process.wait() == 0
+
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request, tmp_path_factory):
+    if not programs(request.param):
+        pytest.skip(f"needs {request.param} and {PROGRAMS[request.param][1]} on PATH")
+    yield (page := launch(request.param, tmp_path_factory.mktemp("downloads")))
+    page.browser.quit()
 
 
 @pytest.fixture
-def page():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not program:
-        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
-    expect.set_options(timeout=PATIENCE)
-    with serve(device="cpu", resolution=64) as address, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        page = browser.new_page(viewport={"width": 900, "height": 1000}, reduced_motion="reduce")
-        page.set_default_timeout(PATIENCE)
-        outside = []
-        page.route(
-            lambda url: url.startswith("http") and not url.startswith(address),
-            lambda route: (outside.append(route.request.url), route.abort()),
-        )
-        page.goto(address)
-        yield page
-        browser.close()
-    assert not outside
+def page(browser, server, film):
+    browser.browser.get(server.address)
+    browser.run("sessionStorage.clear()")
+    browser.open(server.address, film)
+    return browser
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def shows(page, point, colour):
+    return until(lambda: error(page.colour_at(point), colour) < 12, f"{colour} at {point}")
 
 
-def download(page, name):
-    with page.expect_download() as started:
-        press(page, name)
-    return started.value
-
-
-def upload(page, control, path):
-    with page.expect_file_chooser() as chooser:
-        control.click()
-    chooser.value.set_files(path)
-
-
-def brush(page, down):
-    box = page.locator("#easel canvas").bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] * down
-    page.mouse.move(x - 100, y)
-    page.mouse.down()
-    page.mouse.move(x + 100, y, steps=2)
-    page.mouse.up()
-
-
-def painted(frame):
-    return (np.abs(np.int16(frame) - BRUSH).max(2) < 40).mean()
-
-
-def test_paint_suggest_upload_cancel_restyle_and_download(page, film, tmp_path, monkeypatch):
-    status, keyframes = page.locator("#status"), page.locator("#keyframes")
-    (tmp_path / "notes.mp4").write_text("no video")
-    upload(page, page.locator("#clip").get_by_text("Click to Upload"), tmp_path / "notes.mp4")
-    expect(page.get_by_text("notes.mp4: not a video", exact=True)).to_be_visible()
-    upload(page, page.locator("#clip").get_by_text("Click to Upload"), film)
-    expect(status).to_contain_text("my film.mp4: 10 frames of 112x72")
-    press(page, "Preview")
-    expect(page.get_by_text("or type a prompt first")).to_be_visible()
-
-    # A stroke belongs to the frame that it was made on, however soon the visitor moves on.
-    page.get_by_alt_text("Frame 0 of the video").wait_for()
-    brush(page, 0.2)
-    press(page, "Undo")
-    brush(page, 0.5)
-    page.get_by_label("range slider for Frame").press("ArrowRight")
-    page.get_by_alt_text("Frame 1 of the video").wait_for()
-    expect(keyframes.locator("img")).to_have_count(1)
-    expect(keyframes).to_contain_text("Frame 0")
-
-    press(page, "Where should I paint next?")
-    expect(status).to_contain_text("Paint frame")
-    frame = int(page.get_by_label("number input for Frame").input_value())
-    assert frame >= 5  # in the second shot
-    exported = download(page, "Download this frame")
-    assert exported.suggested_filename == f"{frame:04}.png"
+def test_painting_comparing_and_exporting(page, server, film):
     source = [*open_clip(film).frames()]
-    assert (np.asarray(PIL.Image.open(exported.path())) == source[frame]).all()
-    PIL.Image.fromarray(255 - source[frame]).save(tmp_path / "painting.png")
-    upload(page, page.get_by_text("Upload a painting of it"), tmp_path / "painting.png")
-    expect(keyframes).to_contain_text(f"Frame {frame}")
+    page.drag((20, 30), (40, 30), (60, 30))
+    page.settled()
+    shows(page, (40, 30), RED)
+    page.press(Keys.RIGHT)
+    page.press(Keys.RIGHT)
+    page.settled()
+    shows(page, (11, 30), RED)  # it has moved with the picture
+    page.press("c")
+    shows(page, (11.5, 30.5), source[2][30, 11])
+    page.press("c")
+    page.press("0")
+    page.press(Keys.CONTROL, "z")
+    page.find("#viewer[data-frame='0']")
+    shows(page, (40.5, 30.5), source[0][30, 40])
+    page.press(Keys.CONTROL, Keys.SHIFT, "z")
+    page.press("e")
+    page.drag((60, 30), (70, 30))
+    page.settled()
+    shows(page, (60.5, 30.5), source[0][30, 60])
+    page.press("i")
+    page.drag((90.5, 60.5))
+    picked = bytes.fromhex(page.find("[name=colour]").get_property("value")[1:])
+    assert error([*picked], source[0][60, 90]) < 8
+    page.press(Keys.SPACE)
+    page.find("#viewer:not([data-frame='0'])")
+    assert len(page.texts("#marks .cut")) == 1
+    page.press(Keys.CONTROL, "e")
+    page.click("#export .primary")
+    assert error(frame_at(open_clip(page.downloaded("*.mp4")), 2)[30, 30], RED) < 20
 
-    # The real run, held at its first frame for as long as a click takes.
-    restyle, clicked = warpaint.restyle, threading.Event()
 
-    def held(*arguments, progress, **options):
-        def slowly(*counts):
-            while not clicked.wait(0.05):
-                progress(*counts)
-            progress(*counts)
+def test_pictures_selections_and_prompts(page, server, film, tmp_path):
+    painting = tmp_path / "&lt;i&gt; 0000.png"
+    write_image(painting, strokes(frame_at(open_clip(film), 7)))
+    page.drop(painting, how="paste")
+    assert "fits better than frame 0" in page.says(".toast", "is on frame 7")
+    page.find("#viewer[data-frame='7']")
+    page.go_to(0)
+    write_image(logo := tmp_path / "logo.png", np.full((90, 30, 3), BLUE, np.uint8))
+    page.drop(logo)
+    shows(page, (56, 36), BLUE)
+    page.drag((60.8, 21.6), (100, 10))
+    page.press(Keys.ENTER)
+    page.settled()
+    shows(page, (80, 20), BLUE)
+    page.press("l")
+    page.drag((5, 5), (70, 5), (70, 65), (5, 65))
+    page.command("outside")
+    page.says("#edits", "Mask, paint outside")
+    page.press("b")
+    page.settled()
+    shows(page, (80, 20), BLUE)
+    assert error(page.colour_at((56, 36)), BLUE) > 30
 
-        return restyle(*arguments, progress=slowly, **options)
+    page.find("textarea").send_keys("red shapes")
+    revision = server.journal(page).revision
+    page.click("#prompt button")
+    page.find(".variations :nth-child(4)")
+    journal = server.journal(page)
+    assert len({*journal.offer.pictures}) == 4
+    assert journal.work is journal.works[revision]
+    page.click(".variations :nth-child(2)")
+    page.saved()
+    assert journal.at(-1).keyframes[0].step.picture == journal.offer.pictures[1]
 
-    monkeypatch.setattr(warpaint, "restyle", held)
-    try:
-        press(page, "Restyle the whole video")
-        expect(page.get_by_text("/10 frames")).to_be_visible()
-        press(page, "Cancel")
-        expect(status).to_contain_text("Cancelled")
-    finally:
-        clicked.set()
 
-    press(page, "Restyle the whole video")
-    saved = download(page, "Download the result")
-    assert saved.suggested_filename == "my film-restyled.mp4"
-    result = [*open_clip(saved.path()).frames()]
-    assert len(result) == 10
-    assert painted(result[3][:24]) < 0.002 < 0.01 < painted(result[3][24:48]) < 0.2
-    assert np.abs(np.int16(result[9]) - (255 - source[9])).mean() < 20
-    page.wait_for_function("document.querySelector('#comparison video')?.videoWidth == 2 * 112")
+def test_paint_outlasts_a_dropped_line_a_reload_back_a_second_tab_and_a_kill(browser, server, film):
+    page, rows = browser, iter(range(8, 72, 14))
+    painted = []
+
+    def paint():
+        painted.append((30, y := next(rows)))
+        page.drag((20, y), (40, y))
+
+    def check():
+        page.ready()
+        page.settled()
+        for point in painted:
+            shows(page, point, RED)
+        assert server.journal(page).revision == len(painted)
+
+    with Line(server.port) as line:
+        page.open(line.address, film)
+        page.go_to(3)
+        page.settled()
+        line.loses = "down"  # the stroke arrives, again and again, but no answer does
+        paint()
+        page.says("#saved", "Keeping 1 change")
+        line.loses = "up"
+        paint()
+        page.says("#saved", "Keeping 2 changes")
+        shows(page, painted[-1], RED)
+        line.loses = None
+        check()
+        line.loses = "up"
+        paint()
+        address = page.browser.current_url
+        page.browser.get("about:blank")
+        line.loses = None
+        page.browser.get(address)
+        check()
+        page.browser.refresh()
+        check()
+        page.command("back")
+        page.says("#projects", film.name)
+        page.browser.back()
+        first = page.browser.current_window_handle
+        page.browser.switch_to.new_window("window")
+        page.browser.get(address)
+        page.ready()
+        paint()
+        page.saved()
+        page.browser.close()
+        page.browser.switch_to.window(first)
+        check()
+        server.process.kill()
+        server.process.wait()
+        paint()
+        page.says("#saved", "cannot be reached")
+        server.start()
+        check()
+        page.browser.get("about:blank")
+
+
+def test_stale_frames_look_stale(page):
+    page.drag((20, 30), (40, 30))
+    page.go_to(2)
+    page.settled()
+    page.command("rendering")
+    page.says("#rendering", "Paused")
+    page.go_to(0)
+    page.drag((20, 55), (40, 55))
+    page.go_to(2)
+    page.says("#badge", "Out of date")
+    assert error(page.colour_at((26, 30)), RED) > 20
+    page.command("rendering")
+    page.settled()
+    shows(page, (26, 30), RED)
+    shows(page, (26, 55), RED)
+
+
+def test_a_pen_has_pressure_and_two_fingers_zoom(page, server):
+    if page.browser.name == "firefox":
+        pytest.skip("its driver cannot play a pen")
+    page.drag((20, 30), (40, 30), (60, 30), kind="pen", pressures=[0.25, 0.5, 1])
+    page.drag((20, 50), (40, 50), kind="touch")
+    zoom, builder = page.texts("#zoom"), ActionBuilder(page.browser)
+    for name, ends in (("left", [(50, 36), (35, 36)]), ("right", [(60, 36), (75, 36)])):
+        finger, (start, end) = builder.add_pointer_input("touch", name), page.spots(ends)
+        finger.create_pointer_move(0, *start, "viewport")
+        finger.create_pointer_down(button=0)
+        finger.create_pointer_move(50, *end, "viewport")
+        finger.create_pointer_up(0)
+    builder.perform()
+    until(lambda: int(page.texts("#zoom")[0][:-1]) > 2 * int(zoom[0][:-1]))
+    page.saved()
+    touch, pen = (each.step for each in server.journal(page).work.keyframes[0].downwards())
+    assert ([x[2] for x in pen.points], [x[2] for x in touch.points]) == ([0.25, 0.5, 1], [1, 1])
+
+
+def test_signing_in_and_a_download_that_hangs(browser, hub, film, tmp_path):
+    page, name = browser, "<img src=a>.mp4"
+    hub.hangs = True
+    hub.asked.clear()
+    with serve(password="open sesame", projects=tmp_path) as address:
+        page.browser.get(address)
+        for password, part, words in (("no", "dialog", "not the"), ("open sesame", "main", "MB")):
+            page.find("[name=password]").clear()
+            page.find("[name=password]").send_keys(password, Keys.ENTER)
+            page.says(part, words)
+        page.drop(film, "video/mp4", name=name)
+        page.ready()
+        assert page.texts("h1") == [name]
+        page.press("w")
+        page.drag((40, 30))
+        page.says("#jobs", "Downloading")
+        until(hub.asked.is_set)
+        hub.hangs = False
+        page.click("#jobs button")
+        page.says(".toast", "Cancelled")
+        page.drag((40, 30))
+        page.says(".toast.error", "lasso")
+        page.browser.get("about:blank")

@@ -1,73 +1,174 @@
 """What the server refuses. Every request here goes to the test's own server, on loopback."""
 
-from pathlib import Path
+import json
+import re
+import shutil
+from zipfile import ZIP_DEFLATED, ZipFile
 
-import httpx
 import pytest
 
+from tests.footage import texture
+from tests.web.doing import stroke
+from tests.web.visitor import Visitor
 from warpaint.cli import main
 from warpaint.errors import WarpaintError
+from warpaint.media.stills import write_image
+from warpaint.web.app import STATIC
 from warpaint.web.server import serve
+
+PASSWORD = "sésame ouvre"
 
 
 @pytest.fixture(scope="module")
-def visitor():
-    with serve(max_upload=1) as address, httpx.Client(base_url=address, timeout=60) as client:
-        yield client
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("projects")
 
 
-def upload(client, size=10, **more):
-    return client.post("/gradio_api/upload", files={"files": ("a.mp4", b"x" * size)}, **more)
+@pytest.fixture(scope="module")
+def visitor(home):
+    with serve(projects=home, max_upload=1, max_stored=2) as address, Visitor(address) as visitor:
+        yield visitor
 
 
-def open_clip(client, path):
-    file = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
-    call = {"fn_index": 0, "session_hash": "test", "data": [file, None]}
-    return client.post("/gradio_api/queue/join", json=call)
+def refusal(answer):
+    return answer.status_code, answer.json()["detail"]
 
 
-def test_it_is_local_and_tells_nobody(visitor):
+def zipped(path, files):
+    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def record(**entries):
+    return json.dumps({"format": "warpaint.project", "version": 1, "source": "a.mp4"} | entries)
+
+
+def test_it_is_local_and_serves_no_other_site(visitor):
     assert visitor.base_url.host == "127.0.0.1"
-    config = visitor.get("/config").json()
-    assert not config["analytics_enabled"]
-    assert visitor.get("/config", headers={"host": "elsewhere.test"}).status_code == 403
-    assert upload(visitor, headers={"origin": "http://elsewhere.test"}).status_code == 403
-    assert visitor.post("/gradio_api/process_recording").status_code == 403
+    for header in (
+        {"host": "elsewhere.test"},
+        {"origin": "http://elsewhere.test"},
+        {"sec-fetch-site": "same-site"},
+    ):
+        assert visitor.get("projects", headers=header).status_code == 403
+    as_a_form_would = visitor.build_request("POST", "demo")
+    del as_a_form_would.headers["x-warpaint"]
+    assert visitor.send(as_a_form_would).status_code == 403
 
 
-def test_uploads_are_limited(visitor):
-    assert upload(visitor, 900_000).status_code == 200
-    assert upload(visitor, 1_100_000).status_code == 413
+def test_the_page_loads_nothing_from_elsewhere_and_writes_no_markup(visitor):
+    page = visitor.get(visitor.base_url.join("/"))
+    assert page.headers["content-security-policy"].startswith("default-src 'self';")
+    for file in STATIC.rglob("*.*"):
+        assert not re.search(r"https?://(?!www.w3.org/2000/svg)|\wHTML", file.read_text("utf-8"))
 
 
-def test_only_uploaded_files_can_be_named(visitor, film):
-    own = Path(upload(visitor).json()[0])
-    assert visitor.get(f"/gradio_api/file={own}").content == b"x" * 10
-    assert open_clip(visitor, own).status_code == 200
-    climbing = f"{own.parent}/{'../' * (len(own.parts) - 2)}{film.relative_to(film.anchor)}"
-    for path in (film, climbing, visitor.base_url.join("/config")):
-        for answer in (
-            visitor.get(f"/gradio_api/file={path}".replace("..", "%2E%2E")),
-            open_clip(visitor, path),
-        ):
-            assert (answer.status_code, answer.text) == (403, "That file is not this page's.")
+def test_uploads_are_limited_each_and_together(visitor, home, film, tmp_path):
+    (large := tmp_path / "large.mp4").write_bytes(bytes(1_100_000))
+    line = "large.mp4: is larger than 1 MB, which is the limit."
+    assert refusal(visitor.upload(large)) == (413, line)
+    assert visitor.post("projects?name=a", content=iter([b"a"])).status_code == 411
+    assert visitor.upload(zipped(tmp_path / "a.zip", {"a": bytes(3 * 10**6)})).status_code == 413
+    assert visitor.post("session", content=bytes(2**21)).status_code == 413
+    large.write_bytes(film.read_bytes().ljust(900_000, b"\0"))
+    made = [visitor.open(large)["id"] for _ in range(2)]
+    assert "stores at most 2 MB" in refusal(visitor.upload(large))[1]
+    assert visitor.delete(f"projects/{made.pop()}").is_success
+    for project in (*made, visitor.open(large)["id"]):
+        visitor.delete(f"projects/{project}")
+    assert [path.name for path in home.rglob("*")] == ["local"]
 
 
-def test_a_taken_port_is_explained(visitor):
-    with pytest.raises(WarpaintError, match="port is taken"), serve(port=visitor.base_url.port):
+def test_bad_files_get_one_clear_line(visitor, film, tmp_path):
+    (text := tmp_path / "notes.mp4").write_text("no video")
+    write_image(picture := tmp_path / "0022.png", texture(0))
+    assert refusal(visitor.upload(text)) == (400, "notes.mp4: not a video.")
+    assert "is a single picture" in refusal(visitor.upload(picture))[1]
+    (cut := tmp_path / "cut.mp4").write_bytes(film.read_bytes()[:2000])
+    assert refusal(visitor.upload(cut)) == (400, "cut.mp4: the video is truncated or damaged.")
+    assert "neither a project nor" in refusal(visitor.upload(zipped(tmp_path / "a.zip", {})))[1]
+
+
+def test_an_archive_names_nothing_outside_itself(visitor, home, film, tmp_path):
+    write_image(private := tmp_path / "private.png", texture(0))
+    video = {"a.mp4": film.read_bytes()}
+    for entries in (
+        {"source": str(film)},
+        {"source": "../" * 20 + str(film)},
+        {"keyframes": {"0": str(private)}},
+        {"masks": str(film)},
+        {"options": {"weights": {"path": str(private)}}},
+    ):
+        archive = zipped(tmp_path / "a.zip", video | {"project.json": record(**entries)})
+        assert "does not come with it" in refusal(visitor.upload(archive))[1]
+    files = {"project.json": record(options={"model": "a/b", "prompt": "ink", "stick": 1})}
+    made = visitor.open(zipped(tmp_path / "a.zip", video | files | {"../../../out.txt": "a"}))
+    assert "model, prompt stayed behind" in made["notes"][0]
+    assert visitor.view()["settings"] == {"stick": 1}
+    assert not [*home.parent.rglob("out.txt")]
+
+
+def test_a_visitor_names_no_path_and_no_option(visitor, home, film):
+    name = "../../<b>é.mp4"
+    made = visitor.upload(film, name=name).json()["id"]
+    assert visitor.get("projects").json()[0]["name"] == name
+    assert (home / "local" / made / "source.mp4").is_file()
+    shutil.copytree(home / "local" / made, home / "other" / made)
+    for route in (f"%2E%2E%2Fother%2F{made}", "%2E%2E", f"{made}/exports/%2E%2E"):
+        assert visitor.get(f"projects/{route}").status_code in (400, 404)
+    for route, body in (
+        ("actions", {"type": "painting", "frame": 0, "picture": "../poster"}),
+        ("actions", {"type": "setting", "name": "weights", "value": "a"}),
+        ("actions", stroke().model_dump() | {"size": 1e9}),
+        ("jobs", {"type": "prompt", "prompt": "ink", "model": "a/b"}),
+        ("jobs", {"type": "export", "format": "../a.mp4"}),
+    ):
+        assert visitor.post(f"projects/{made}/{route}", json=body).status_code == 400
+
+
+def test_a_taken_port_is_explained(visitor, home):
+    port = visitor.base_url.port
+    with pytest.raises(WarpaintError, match="port is taken"), serve(port=port, projects=home):
         pass
 
 
-def test_a_password_guards_everything_and_files_go_with_the_server():
-    with serve(password="sésame ouvre") as address, httpx.Client(base_url=address) as client:
-        assert upload(client).status_code == client.get("/config").status_code == 401
-        for password, status in (("sesame ouvre", 400), ("sésame ouvre", 200)):
-            login = client.post("/login", data={"username": "me", "password": password})
-            assert login.status_code == status
-        own = Path(upload(client).json()[0])
-        assert httpx.get(f"{address}gradio_api/file={own}").status_code == 401
-        assert own.exists()
-    assert not own.exists()
+def test_a_password_keeps_visitors_apart_and_outlasts_a_restart(film, tmp_path):
+    def sign_in(visitor, password=PASSWORD, **more):
+        return visitor.post("session", json={"password": password, **more}).status_code
+
+    with (
+        serve(password=PASSWORD, projects=tmp_path) as address,
+        Visitor(address) as ann,
+        Visitor(address) as bob,
+    ):
+        assert ann.upload(film).status_code == ann.get("projects").status_code == 401
+        assert [sign_in(ann, "sesame ouvre"), sign_in(ann), sign_in(bob)] == [400, 200, 200]
+        ann.open(film)
+        assert bob.get("projects").json() == []
+        for route in ("", "/view", "/poster.jpg", "/frames/source/0.jpg"):
+            assert [x.get(ann.project + route).status_code for x in (ann, bob)] == [200, 404]
+        assert bob.delete(ann.project).status_code == 404
+        assert bob.post(f"{ann.project}/actions", json={"type": "undo"}).status_code == 404
+        assert sign_in(bob, key="0" * 24) == 400
+        assert sign_in(bob, key=ann.get("server").json()["key"]) == 200
+        assert bob.get(ann.project).status_code == 200
+    for password, status in ((PASSWORD, 200), ("another password", 401)):
+        with serve(password=password, projects=tmp_path) as address, Visitor(address) as again:
+            again.cookies = ann.cookies
+            assert again.get(ann.project).status_code == status
+            assert sign_in(again, password) == again.get(ann.project).status_code == 200
+
+
+def test_guesses_are_limited_whatever_address_is_claimed(tmp_path):
+    with serve(password=PASSWORD, projects=tmp_path) as address, Visitor(address) as visitor:
+        answers = [
+            visitor.post("session", json={"password": guess}, headers={"x-forwarded-for": guess})
+            for guess in (f"127.0.1.{number}" for number in range(11))
+        ]
+        assert [answer.status_code for answer in answers] == [400] * 10 + [429]
+        assert visitor.post("session", json={"password": PASSWORD}).status_code == 429
 
 
 @pytest.mark.parametrize(
@@ -77,11 +178,12 @@ def test_a_password_guards_everything_and_files_go_with_the_server():
         (["--password", "short"], "at least 8 characters"),
         (["--port", "70000"], "port must be"),
         (["--max-upload", "0"], "max_upload must be"),
+        (["--max-stored", "0"], "max_stored must be"),
         (["--steps", "0"], "steps must be"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_listens(arguments, message, monkeypatch):
     monkeypatch.delenv("WARPAINT_PASSWORD", raising=False)
-    monkeypatch.setattr("gradio.Blocks.launch", lambda *_, **__: pytest.fail("it listened"))
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it listened"))
     with pytest.raises(SystemExit, match=message):
         main(["web", *arguments])

@@ -112,11 +112,12 @@ class Editor:
         self.lock = Lock()
         self.slow = Lane()
         self.quick = Lane(self._next_preview)
-        self.quick.submit(Job(partial(warm_up, without_prompt_options(options)), print))
 
     def open(self, visitor: str, project: str) -> OpenProject:
         folder = self.library.folder(visitor, project)
         with self.lock:
+            if not self.projects:
+                self.quick.submit(Job(partial(warm_up, without_prompt_options(self.options))))
             if folder not in self.projects:
                 self.projects[folder] = OpenProject(folder, self)
             return self.projects[folder]

@@ -29,7 +29,7 @@ Status = Literal["waiting", "running", "done", "failed", "cancelled"]
 @dataclass(eq=False)
 class Job:
     task: Task
-    hear: Callable[..., object]  # is given each report but those of progress
+    hear: Callable[..., object] = field(default=lambda *_: None)  # each report, but for progress
     status: Status = "waiting"
     progress: float | None = None
     outcome: Any = None  # what the task returned, or why it failed

@@ -26,6 +26,7 @@ from warpaint.web.work.state import Work
 
 SECONDS = 2  # of film: what is drafted, and what is rendered before anything behind the playhead
 FEWEST = 8  # frames that are worth starting a model for
+LONGEST = 4  # times those seconds: after such a range, other projects get their turn
 FURTHEST = 1500  # frames from the playhead
 JPEG_BYTES = 0.4  # for a pixel, at the most
 ABSENT = 5.0  # seconds without a word from a page, after which nothing more is rendered for it
@@ -54,18 +55,18 @@ class Batch(NamedTuple):
     plan: Plan
     frames: range
     is_draft: bool
-    notes: list[str]
 
 
 def next_range(missing: Sequence[int], playhead: int, lead: int) -> range:
     """Missing frames in a row. Those ahead get a start of `lead`, and ranges grow with distance."""
-    ahead = next((frame for frame in missing if frame >= playhead), math.inf)
-    behind = next((frame for frame in reversed(missing) if frame < playhead), -math.inf)
     if not missing:
         return range(0)
+    ahead = next((frame for frame in missing if frame >= playhead), math.inf)
+    behind = next((frame for frame in reversed(missing) if frame < playhead), -math.inf)
     forward = ahead - playhead - lead < playhead - behind - 1
     first, step = (int(ahead), 1) if forward else (int(behind), -1)
-    most, wanted = max(abs(first - playhead), lead if forward else FEWEST), set(missing)
+    most = min(max(abs(first - playhead), lead if forward else FEWEST), LONGEST * lead)
+    wanted = set(missing)
     length = next((n for n in range(most) if first + n * step not in wanted), most)
     return range(first, first + length) if forward else range(first + 1 - length, first + 1)
 
@@ -83,7 +84,7 @@ class Preview:
         self.notes: list[str] = []
         self.published: Work | None = None
         self._plan = Plan.of(journal.work, salt)
-        self._settled = _sheet_names(journal.work)  # paint that has no use for a draft
+        self._settled = {*_paint_of(journal.work)}  # paint that has no use for a draft
 
     @property
     def plan(self) -> Plan:
@@ -110,7 +111,7 @@ class Preview:
         if self.batch and self.batch.job.status == "done":
             self.published = self.batch.plan.work
             if self.batch.frames and not self.batch.is_draft:
-                self._settled |= _sheet_names(self.published)
+                self._settled |= _paint_of(self.published).keys()
         with self.journal.lock:
             plan, revision = self.plan, self.journal.revision
         frames, sketched = self._wanted(plan, self.lead if nearby else self.horizon)
@@ -130,7 +131,7 @@ class Preview:
                 notes.append(details[0])
 
         job = Job(partial(render, snapshot(revision), frames, sketched), hear)
-        self.batch = Batch(job, plan, frames, bool(sketched), notes)
+        self.batch = Batch(job, plan, frames, bool(sketched))
         self.served_at = time.monotonic()
         return job
 
@@ -144,7 +145,7 @@ class Preview:
             return True
         here = range(self.playhead, self.playhead + 1)
         is_coming = self.playhead in batch.frames[: 2 * self.lead] or not batch.frames
-        return not is_coming and bool(self._missing(plan, here, ("", DRAFT)))
+        return not is_coming and bool(self._missing(plan, here, drafts=batch.is_draft))
 
     def shown(self) -> tuple[list[tuple[int, int, str]], list[tuple[int, int, int]]]:
         """Runs of frames with their pictures' names, and weak runs with the frame to paint."""
@@ -167,23 +168,23 @@ class Preview:
         """The frames to render next, and the keyframes to sketch in them."""
         if self.is_paused or time.monotonic() - self.seen_at > ABSENT:
             return range(0), []
-        sheets = [*plan.work.keyframes.items(), *plan.work.touch_ups.items()]
-        new = [frame for frame, sheet in sheets if sheet.name not in self._settled]
+        new = [frame for name, frame in _paint_of(plan.work).items() if name not in self._settled]
         near = range(max(self.playhead - self.lead // 2, 0), self.playhead + self.lead)
-        if new and (missing := self._missing(plan, near, ("", DRAFT))):
+        if new and (missing := self._missing(plan, near, drafts=True)):
             return next_range(missing, self.playhead, self.lead), new
-        missing = self._missing(plan, self._around(min(reach, self.horizon)), ("",))
+        missing = self._missing(plan, self._around(min(reach, self.horizon)), drafts=False)
         return next_range(missing, self.playhead, self.lead), []
 
     def _around(self, reach: int) -> range:
         return range(max(self.playhead - reach, 0), self.playhead + reach)
 
-    def _missing(self, plan: Plan, frames: range, endings: Sequence[str]) -> list[int]:
+    def _missing(self, plan: Plan, frames: range, *, drafts: bool) -> list[int]:
+        """Those with no picture, where `drafts` may count as pictures."""
         return [
             frame
             for frame in overlap(frames, range(plan.work.count))
             if (recipe := plan.recipe(frame)) != SOURCE
-            and not any(self._stored(recipe + ending, frame) for ending in endings)
+            and not (self._best if drafts else self._stored)(recipe, frame)
         ]
 
     def _best(self, recipe: str, frame: int) -> str | None:
@@ -228,5 +229,7 @@ def _weak_runs(weak: Sequence[tuple[int, float]]) -> list[tuple[int, int, int]]:
     return runs
 
 
-def _sheet_names(work: Work) -> set[str]:
-    return {sheet.name for sheet in (*work.keyframes.values(), *work.touch_ups.values())}
+def _paint_of(work: Work) -> dict[str, int]:
+    """The frame of each thing that the renderer takes as a keyframe, by its name."""
+    sheets = (*work.keyframes.items(), *work.touch_ups.items())
+    return {x.name: frame for frame, x in sheets} | {x.id: frame for frame, x in work.pins.items()}

@@ -17,7 +17,7 @@ from warpaint.render.launch import Place
 from warpaint.render.outputs import Finished
 from warpaint.render.pins import pinned
 from warpaint.render.removals import removal_edits
-from warpaint.render.stack import painted_edits
+from warpaint.render.stack import flattened, painted_edits
 from warpaint.render.store import Store
 from warpaint.streams import ahead
 from warpaint.tracking.trackers import Trackers
@@ -65,7 +65,7 @@ class Scene:
         self.model.new = {
             digest(edit.keyframe(key).painted)
             for edit in self.painted
-            for key in edit.painted
+            for key in edit.keys
             if key in sketched
         }
         footage.start, footage.stop = wanted.start, wanted.stop
@@ -75,6 +75,10 @@ class Scene:
             for edit in (self.edits if edits is None else edits)
             if any(shot in edit.shots for shot in footage.wanted_shots)
         ]
+        if not edits:
+            for image in footage.clip.frames(wanted.start, wanted.stop):
+                yield Finished(image, flattened([], [], 0, image.copy))
+            return
         film = Film(self.inputs, edits, self.trackers, self.store, Place())
         for tracked in film.masks.renderers if film.masks else ():
             # As it never waits, its name need not depend on the range or on the paint.

@@ -9,7 +9,7 @@ import numpy as np
 from warpaint.bookmarks import Bookmark
 from warpaint.composite.enlarge import enlarged_flow
 from warpaint.composite.layers import Layer
-from warpaint.digests import digest
+from warpaint.digests import code_digest, digest
 from warpaint.images import Image, resize
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.tracking.flow import warp
@@ -36,7 +36,7 @@ class Sketcher(Model):
         return self.kinds[name]
 
     def variant(self, keyframe: Keyframe) -> object:
-        return "sketch" if self._is_new(keyframe) else self.model.variant(keyframe)
+        return code_digest(__name__) if self._is_new(keyframe) else self.model.variant(keyframe)
 
     def edit(self, frame: Image, like: Keyframe | None) -> Image:
         return self.model.edit(frame, like)
@@ -47,19 +47,26 @@ class Sketcher(Model):
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
     ) -> Iterator[Layer]:
-        if self._is_new(keyframe):
-            return self._sketched(keyframe, frames)
-        return self.model.propagate(keyframe, frames, bookmark)
+        carry = self._sketched if self._is_new(keyframe) else self.model.propagate
+        return carry(keyframe, frames, bookmark)
 
-    def _sketched(self, keyframe: Keyframe, frames: Iterable[Image]) -> Iterator[Layer]:
+    def _sketched(
+        self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None
+    ) -> Iterator[Layer]:
         """Paint only moves with a coarse flow. Where that is lost, the source shows."""
         paint, shape = super().layer(keyframe), self.trackers.shape(keyframe.source.shape)
         tracker = self.trackers.dense(resize(keyframe.source, shape))
+        if bookmark:
+            tracker.resume(bookmark)
         whole = np.dstack([paint.colour, paint.cover])
         for frame in frames:
             track = tracker(resize(frame, shape))
             moved = warp(whole, enlarged_flow(track.to_key, frame.shape))
-            layer = Layer(cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB), opacity=moved[..., 3].copy())
+            layer = Layer(
+                cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB),
+                opacity=moved[..., 3].copy(),
+                bookmark=tracker.bookmark(),
+            )
             yield layer.through(resize(255 * track.tracked.view(np.uint8), frame.shape))
 
     def _is_new(self, keyframe: Keyframe) -> bool:

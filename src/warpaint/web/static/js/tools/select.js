@@ -7,9 +7,9 @@ import { options } from "./options.js";
 
 const CLICK = 6; // CSS pixels: a shorter drag is a click
 const MOST_POINTS = 4000;
-const TINT = [110, 170, 255];
-const FILL = 0.3; // of opacity
-const EDGE = 600; // of the picture's width: an outline is one part in so many
+const OUTLINE = [255, 255, 255, 255];
+const DIM = 0.55; // of opacity, over all that is not selected
+const EDGE = 500; // of the picture's width: an outline is one part in so many
 
 let tinted = null;
 
@@ -56,24 +56,24 @@ export function drawSelection(context) {
   const shown = [view.selection, ...masks].find((each) => each?.frame === frame && each.picture);
   const matte = shown && pictureNamed(shown.picture);
   if (!matte) return;
-  const fill = shown === view.selection ? FILL : 0;
-  if (tinted?.matte !== matte || tinted.fill !== fill)
-    tinted = { matte, fill, canvas: tint(matte, fill) };
+  const dim = shown === view.selection ? DIM : 0;
+  if (tinted?.matte !== matte || tinted.dim !== dim)
+    tinted = { matte, dim, canvas: tint(matte, dim) };
   context.drawImage(tinted.canvas, 0, 0);
 }
 
-function tint(matte, fill) {
+function tint(matte, dim) {
   const { naturalWidth: width, naturalHeight: height } = matte;
   const context = context2d(width, height);
   context.drawImage(matte, 0, 0);
   const { data } = context.getImageData(0, 0, width, height);
   const result = context.createImageData(width, height);
   const step = 4 * Math.ceil(width / EDGE);
-  const inside = (at) => data[at] > 127;
+  const differ = (a, b) => data[a] > 127 !== (data[b] ?? data[a]) > 127;
   for (let at = 0; at < data.length; at += 4) {
-    const isEdge = inside(at) !== inside(at + step) || inside(at) !== inside(at + step * width);
-    result.data.set(TINT, at);
-    result.data[at + 3] = isEdge ? 255 : fill * data[at];
+    const isEdge = differ(at, at + step) || differ(at, at + step * width);
+    if (isEdge) result.data.set(OUTLINE, at);
+    else result.data[at + 3] = dim * (255 - data[at]);
   }
   context.putImageData(result, 0, 0);
   return context.canvas;
