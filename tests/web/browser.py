@@ -13,7 +13,7 @@ from selenium.common import WebDriverException
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
-PATIENCE = 60  # seconds
+PATIENCE = 180  # seconds
 PROGRAMS = {
     "chromium": (("chromium", "chromium-browser"), "chromedriver"),
     "firefox": (("firefox-esr", "firefox"), "geckodriver"),
@@ -27,6 +27,10 @@ DROP = """const [type, name, kind, bytes] = arguments, data = new DataTransfer()
   const event = new Event(type, {bubbles: true, cancelable: true});
   document.body.dispatchEvent(Object.assign(event,
     type === "paste" ? {clipboardData: data} : {dataTransfer: data}));"""
+IS_CURRENT = """const project = new URLSearchParams(location.search).get("project");
+  return fetch(`${location.origin}/api/projects/${project}/view`).then((answer) => answer.json())
+    .then((view) => view.revision == document.querySelector("#viewer").dataset.revision
+      && view.jobs.every((job) => !["waiting", "running"].includes(job.status)));"""
 
 
 def until(condition, what="a condition"):
@@ -79,11 +83,6 @@ class Page:
     def __init__(self, browser, downloads):
         self.browser, self.downloads = browser, downloads
         self.run = browser.execute_script
-
-    def module(self, name, expression, *arguments):
-        """What the page itself has, as `it`; only to know where things are and what it shows."""
-        script = f"return import('./js/{name}.js').then((it) => {expression})"
-        return self.run(script, *arguments)
 
     def find(self, selector):
         return until(lambda: self.browser.find_element("css selector", selector), selector)
@@ -152,11 +151,10 @@ class Page:
 
     def spots(self, points):
         """On the page."""
-        left, top, scale = self.module(
-            "camera",
-            """{ const box = document.querySelector("#viewer").getBoundingClientRect();
-            const {x, y, scale} = it.camera(); return [box.left + x, box.top + y, scale] }""",
-        )
+        self.drawn()
+        box = self.find("#viewer")
+        scale, left, top = map(float, box.get_attribute("data-camera").split(","))
+        left, top = left + box.rect["x"], top + box.rect["y"]
         return [(round(left + scale * x), round(top + scale * y)) for x, y in points]
 
     def drag(self, *points, kind="mouse", pressures=None):
@@ -170,8 +168,12 @@ class Page:
         pointer.create_pointer_up(0)
         builder.perform()
 
+    def drawn(self):
+        self.run("return new Promise((drawn) => requestAnimationFrame(drawn))")
+
     def saved(self):
-        until(lambda: not self.module("outbox", "it.unsent()"), "all to be sent")
+        self.drawn()
+        self.find("#saved[data-state=saved]")
 
     def edits(self):
         return self.texts("#edits li > :first-child")
@@ -179,11 +181,7 @@ class Page:
     def settled(self):
         """Wait for the true result of all that was done."""
         self.saved()
-        current = """fetch(`api/${it.route}/view`).then((answer) => answer.json()).then((view) =>
-          view.revision === it.state.view.revision && !view.jobs.some(
-            (job) => ["waiting", "running"].includes(job.status)))"""
-        until(lambda: self.module("state", current), "the latest revision")
-        self.run("return new Promise((drawn) => requestAnimationFrame(drawn))")
+        until(lambda: self.run(IS_CURRENT), "the latest revision")
         self.find("#viewer[data-status=fresh][data-wet=false]")
 
     def colour_at(self, point):

@@ -10,7 +10,7 @@ from tests.footage import HEIGHT, WIDTH, pan, texture
 from tests.web.network import Hub
 from warpaint.media.write import write_clip
 from warpaint.project.parts import Parts
-from warpaint.web.creating import create_from
+from warpaint.web.creating import create
 from warpaint.web.work.journal import Journal
 
 SHOT = 5  # frames
@@ -30,7 +30,7 @@ def film(tmp_path_factory):
 @pytest.fixture
 def journal(film, tmp_path):
     """Of a new project of that film."""
-    create_from(Parts(Path(shutil.copy(film, tmp_path))), tmp_path / "project", film.name, print)
+    create(Parts(Path(shutil.copy(film, tmp_path))), tmp_path / "project", film.name)
     return Journal(tmp_path / "project")
 
 

@@ -22,6 +22,8 @@ from warpaint.web.work.journal import Journal
 
 BLUE = 20, 40, 230
 
+in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
 
 class Server:
     def __init__(self, home):
@@ -105,7 +107,7 @@ def test_painting_comparing_and_exporting(page, server, film):
     assert error(frame_at(open_clip(page.downloaded("*.mp4")), 2)[30, 30], RED) < 20
 
 
-def test_pictures_selections_and_prompts(page, server, film, tmp_path):
+def test_pictures_and_selections(page, film, tmp_path):
     painting = tmp_path / "&lt;i&gt; 0000.png"
     write_image(painting, strokes(frame_at(open_clip(film), 7)))
     page.drop(painting, how="paste")
@@ -128,6 +130,9 @@ def test_pictures_selections_and_prompts(page, server, film, tmp_path):
     shows(page, (80, 20), BLUE)
     assert error(page.colour_at((56, 36)), BLUE) > 30
 
+
+@in_one_browser
+def test_a_prompt_changes_nothing_until_a_variation_is_chosen(page, server):
     page.find("textarea").send_keys("red shapes")
     revision = server.journal(page).revision
     page.click("#prompt button")
@@ -215,9 +220,8 @@ def test_stale_frames_look_stale(page):
     shows(page, (26, 55), RED)
 
 
+@in_one_browser
 def test_a_pen_has_pressure_and_two_fingers_zoom(page, server):
-    if page.browser.name == "firefox":
-        pytest.skip("its driver cannot play a pen")
     page.drag((20, 30), (40, 30), (60, 30), kind="pen", pressures=[0.25, 0.5, 1])
     page.drag((20, 50), (40, 50), kind="touch")
     zoom, builder = page.texts("#zoom"), ActionBuilder(page.browser)

@@ -105,7 +105,7 @@ def test_an_archive_names_nothing_outside_itself(visitor, home, film, tmp_path):
         assert "does not come with it" in refusal(visitor.upload(archive))[1]
     files = {"project.json": record(options={"model": "a/b", "prompt": "ink", "stick": 1})}
     made = visitor.open(zipped(tmp_path / "a.zip", video | files | {"../../../out.txt": "a"}))
-    assert "model, prompt stayed behind" in made["notes"][0]
+    assert made["notes"][0].endswith("had them: model, prompt.")
     assert visitor.view()["settings"] == {"stick": 1}
     assert not [*home.parent.rglob("out.txt")]
 

@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.read import frame_at
-from warpaint.notices import Notify
+from warpaint.notices import log
 from warpaint.options import Options
 from warpaint.project import saved
 from warpaint.project.footage import Footage
@@ -34,10 +35,11 @@ KEPT = {*SETTINGS, "invert_mask", "cuts", "fps"}  # a visitor may not choose mod
 Room = Callable[[int], AbstractContextManager[None]]  # refuses so many bytes, or reserves them
 
 
-def create(folder: Path, upload: Path, name: str, room_for: Room, notify: Notify) -> None:
-    """The upload is used up. It lies alone in a folder, where an archive is unpacked too."""
+@contextmanager
+def unpacked(upload: Path, room_for: Room) -> Iterator[Parts]:
+    """The upload lies alone in a folder, where an archive is unpacked too."""
     if not is_zipfile(upload):
-        create_from(Parts(upload), folder, name, notify)
+        yield Parts(upload)
         return
     try:
         with ZipFile(upload) as archive:
@@ -45,20 +47,24 @@ def create(folder: Path, upload: Path, name: str, room_for: Room, notify: Notify
                 raise WarpaintError(f"{upload}: holds over {MOST_MEMBERS:,} files")
             with room_for(sum(member.file_size for member in members)):
                 archive.extractall(root := upload.parent / ".unpacked")
-                create_from(_parts_in(root, upload), folder, name, notify)
+                yield _parts_in(root, upload)
     except (BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError) as error:
         raise WarpaintError(f"{upload}: the archive is damaged or encrypted") from error
 
 
-def create_from(parts: Parts, folder: Path, name: str, notify: Notify) -> None:
+def left_behind(parts: Parts, server_options: Mapping[str, Any]) -> list[str]:
+    """The names of the options that a project will lose here."""
+    own = parts.options.items()
+    return sorted(name for name, x in own if name not in KEPT and server_options.get(name) != x)
+
+
+def create(parts: Parts, folder: Path, name: str) -> None:
     """Its source is moved into the folder."""
-    if ignored := sorted(parts.options.keys() - KEPT):
-        notify(f"the project's {', '.join(ignored)} stayed behind, since the server sets those")
     options = Options(**{key: x for key, x in parts.options.items() if key in KEPT}).changed()
-    inputs = Inputs(parts, ProjectOptions.among(options), lambda _: None)
+    inputs = Inputs(parts, ProjectOptions.among(options), log)
     if inputs.moving:
         raise WarpaintError(f"{name}: has a mask for each frame, which needs the command line")
-    footage = Footage(parts.source, ProjectOptions(fps=inputs.options.fps), notify)
+    footage = Footage(parts.source, ProjectOptions(fps=inputs.options.fps), log)
     folder.mkdir()
     (folder / FILMSTRIP).write_bytes(jpeg(_filmstrip(footage)))
     if footage.count < 2:

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request
 
 from warpaint.api import CLIP, KEYFRAME
 from warpaint.project.parts import Parts
-from warpaint.web.creating import create, create_from
+from warpaint.web.creating import create, left_behind, unpacked
 from warpaint.web.rendering.exports import FORMATS
-from warpaint.web.routes.context import FileName, TheEditor, Upload, Visitor, words_of
+from warpaint.web.routes.context import FileName, TheEditor, Upload, Visitor
 
 router = APIRouter()
 
@@ -37,9 +37,11 @@ def list_projects(editor: TheEditor, visitor: Visitor) -> list[dict[str, Any]]:
 def upload_project(
     editor: TheEditor, visitor: Visitor, upload: Upload, name: FileName
 ) -> dict[str, Any]:
-    library, draft, notes = editor.library, upload.parent.with_name("project"), list[str]()
-    create(draft, upload, name, library.room_for, notes.append)
-    return {"id": library.admit(draft, visitor), "notes": [*map(words_of(editor), notes)]}
+    with unpacked(upload, editor.library.room_for) as parts:
+        create(parts, draft := upload.parent.with_name("project"), name)
+    lost = ", ".join(left_behind(parts, editor.options))
+    note = f"The server sets these options itself, and not as the project had them: {lost}."
+    return {"id": editor.library.admit(draft, visitor), "notes": [note] if lost else []}
 
 
 @router.post("/demo")
@@ -47,7 +49,7 @@ def make_demo(editor: TheEditor, visitor: Visitor) -> dict[str, Any]:
     library = editor.library
     with library.room_for(CLIP.stat().st_size), library.drafting() as scratch:
         parts = Parts(Path(shutil.copy(CLIP, scratch)), {0: KEYFRAME})
-        create_from(parts, draft := scratch / "project", "Big Buck Bunny", lambda _: None)
+        create(parts, draft := scratch / "project", "Big Buck Bunny")
         return {"id": library.admit(draft, visitor), "notes": []}
 
 

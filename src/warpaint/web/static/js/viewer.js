@@ -41,8 +41,9 @@ function draw() {
   TOOLS[state.tool].draw?.(context, pointer.point);
 
   viewer.style.cursor = pointer.isSpaceHeld ? "grab" : (TOOLS[state.tool].cursor ?? "crosshair");
-  Object.assign(viewer.dataset, { frame, status: result.status, wet: isWet });
-  const badge = BADGES[result.status];
+  const { status, revision } = result;
+  Object.assign(viewer.dataset, { frame, status, revision, wet: isWet, camera: [scale, x, y] });
+  const badge = BADGES[status];
   Object.assign($("#badge"), { hidden: !badge, value: badge ?? "" });
   $("#wipe").hidden = wipe === null;
   $("#wipe").style.left = `${x + scale * wipe * about.width}px`;
