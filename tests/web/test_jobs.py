@@ -85,13 +85,17 @@ def test_a_download_that_fails_is_explained_and_changes_nothing(visitor):
     assert visitor.view()["revision"] == 1
 
 
-def test_every_format_is_exported(visitor, film, tmp_path):
+def test_every_format_is_exported_and_so_is_the_layer(visitor, tmp_path):
     visitor.act(stroke(0))
     for name, each in FORMATS.items():
-        path = visitor.fetch(visitor.start(type="export", format=name), tmp_path)
-        frames = [*open_clip(unzipped(path) if each.suffix == "/" else path).frames()]
-        assert len(frames) == 10
-        assert error(frames[2][30, 26], RED) < 25, name
+        for what in ["result", *["layer"] * each.alpha]:
+            (folder := tmp_path / name / what).mkdir(parents=True)
+            path = visitor.fetch(visitor.start(type="export", what=what, format=name), folder)
+            clip = open_clip(unzipped(path) if each.suffix.startswith("/") else path)
+            frames = [plate.layer() for plate in clip.plates()]
+            assert len(frames) == 10
+            assert error(frames[2][30, 26], (*RED, 255)) < 20, (name, what)
+            assert frames[2][60, 90, 3] == (0 if what == "layer" else 255)
     assert all(export["current"] for export in visitor.view()["exports"])
 
 

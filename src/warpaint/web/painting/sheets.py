@@ -13,7 +13,7 @@ from warpaint.digests import digest
 from warpaint.images import Image
 from warpaint.media.clip import Clip
 from warpaint.media.png import encode_png
-from warpaint.media.read import frame_at
+from warpaint.media.read import cover_at, frame_at
 from warpaint.media.stills import over, read_layer
 from warpaint.web.painting import tools
 from warpaint.web.painting.pictures import read_matte, read_rgba, write_whole
@@ -45,7 +45,8 @@ class Sheets:
             under = [work.keyframes[frame]] if frame in work.keyframes else []
             if sheet := work.touch_ups.get(frame):
                 opacity = self._opacity(path := self._layer(sheet, frame))
-                if opacity >= 128:
+                cover = cover_at(self.clip, frame)
+                if opacity >= (128 if cover is None else cover.mean() / 2):
                     under.append(sheet)
                 elif opacity:
                     touch_ups[frame] = self._named(path, "touch-up", frame)

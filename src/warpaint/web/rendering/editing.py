@@ -16,7 +16,7 @@ from warpaint.composite.pinned import fitted, pieces_at
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
 from warpaint.media.masks import is_empty
-from warpaint.media.stills import image_size, same_shape
+from warpaint.media.stills import read_layer, same_shape
 from warpaint.project.footage import Footage
 from warpaint.project.options import ProjectOptions
 from warpaint.project.pictures import Given
@@ -158,7 +158,7 @@ class FindRequest(Request):
             try:
                 found = place_paintings([given], footage, studio.channel.notify, [self.frame])
             except WarpaintError:
-                if same_shape(image_size(stored), (about.width, about.height)):
+                if same_shape(read_layer(stored).size, (about.width, about.height)):
                     raise
                 return {"place": self.picture}  # a logo, say, and no painting of a frame
             ((index, painting),) = (found[0] | found[1]).items()

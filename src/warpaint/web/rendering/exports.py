@@ -18,26 +18,33 @@ EXPORTS = "exports"
 
 class Format(NamedTuple):
     label: str
-    suffix: str  # or "/" for a folder of frames, which is zipped
+    suffix: str  # one that begins with a slash makes a folder of frames, which is zipped
     options: dict[str, Any]
     lossy: bool = False  # `quality` applies
     alpha: bool = False
 
 
 FORMATS = {
-    "mp4": Format("MP4 (H.264)", ".mp4", {}, lossy=True),
-    "prores": Format("ProRes 422 HQ", ".mov", {"prores": True}),
-    "webm": Format("WebM (VP9)", ".webm", {}, lossy=True),
+    "h264": Format("MP4, H.264", ".mp4", {"codec": "h264"}, lossy=True),
+    "hevc": Format("MP4, 10-bit HEVC", ".mp4", {"codec": "hevc"}, lossy=True),
+    "prores": Format("ProRes 422 HQ", ".mov", {"codec": "prores"}),
+    "prores4444": Format("ProRes 4444", ".mov", {"codec": "prores4444"}, alpha=True),
+    "vp9": Format("WebM, VP9", ".webm", {}, lossy=True, alpha=True),
+    "ffv1": Format("Matroska, lossless FFV1", ".mkv", {"codec": "ffv1"}, alpha=True),
     "gif": Format("GIF", ".gif", {}),
-    "png": Format("PNG sequence", "/", {}),
+    "png": Format("PNG sequence", "/", {}, alpha=True),
+    "png16": Format("PNG sequence, 16-bit", "/", {"depth": 16}, alpha=True),
+    "tiff": Format("TIFF sequence, 16-bit", "/####.tif", {"depth": 16}, alpha=True),
+    "exr": Format("EXR sequence", "/####.exr", {}, alpha=True),
+    "dpx": Format("DPX sequence", "/####.dpx", {}),
 }
 
 
 class ExportRequest(Request):
     is_quick = False
     type: Literal["export"]
-    what: Literal["result", "frame", "project"] = "result"
-    format: str = "mp4"
+    what: Literal["result", "layer", "frame", "project"] = "result"
+    format: str = "h264"
     quality: int | None = Field(None, ge=0, le=100)
     prompt: str | None = Field(None, max_length=2000)  # has Stable Diffusion draw every frame
 
@@ -85,8 +92,9 @@ class ExportRequest(Request):
         if self.quality is not None:
             options = options | {"quality": self.quality}
         name = f"{stem}-{self.what}"
-        warpaint.restyle(project, output=name + suffix, **options, **told)
-        if suffix == "/":
+        options = options | {"layer" if self.what == "layer" else "output": name + suffix}
+        warpaint.restyle(project, **options, **told)
+        if suffix.startswith("/"):
             shutil.make_archive(name, "zip", stem.parent, Path(name).name)
             shutil.rmtree(name)
 

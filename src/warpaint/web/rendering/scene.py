@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from warpaint.digests import digest
+from warpaint.media.read import cover_at
 from warpaint.notices import Notify
 from warpaint.project.footage import Footage
 from warpaint.project.inputs import Inputs
@@ -35,6 +37,8 @@ class PlacedInputs(Inputs):
         self.footage, self.given = footage, []
         self.place(prompted=False)
         opaque, layers = ({i: Painting(path) for i, path in x.items()} for x in paintings)
+        for index, painting in (*opaque.items(), *layers.items()):
+            painting.cover = partial(cover_at, footage.source, index)
         self.paintings, self.touch_ups = base_and_touch_ups(
             opaque, layers, footage.shots, other_look=False
         )
@@ -77,7 +81,7 @@ class Scene:
         ]
         if not edits:
             for image in footage.clip.frames(wanted.start, wanted.stop):
-                yield Finished(image, flattened([], [], 0, image.copy))
+                yield Finished(image, clear := flattened([], [], 0, image.copy), clear)
             return
         film = Film(self.inputs, edits, self.trackers, self.store, Place())
         for tracked in film.masks.renderers if film.masks else ():
