@@ -22,6 +22,7 @@ from warpaint.composite.layers import over
 from warpaint.models.choice import load_model
 from warpaint.models.edits.filling import filled
 from warpaint.models.edits.kinds import split
+from warpaint.models.edits.removal import Thing
 from warpaint.models.protocol import Keyframe
 from warpaint.render.reel import packed_arrays
 from warpaint.tracking.camera import Camera
@@ -104,6 +105,17 @@ def test_two_kinds_in_one_keyframe_are_named_and_can_be_overridden(shot):
     assert load_model({}).describe(keyframe) == "a recoloured object and marks"
     assert load_model({"kind": "mark"}).describe(keyframe) == "marks"
     assert load_model({"kind": "look"}).describe(keyframe) is None
+
+
+def test_a_patch_of_brushwork_and_a_mark_are_both_carried(shot):
+    frame, said = shot.source[0], []
+    key = frame.copy()
+    key[40:150, 30:150] = PAINTERS["oil"](frame, frame, np.random.default_rng(0))[40:150, 30:150]
+    cv2.putText(key, "SALE", (250, 60), 0, 0.8, (250, 20, 30), 3)
+    output = [*warpaint.restyle_frames([frame] * 3, key, resume=False, notify=said.append)]
+    assert "a look and marks" in "".join(said)
+    assert error(output[0], key) < 0.02 * error(frame, key)
+    assert error(output[2], key) < 0.25 * error(frame, key)
 
 
 @pytest.mark.parametrize("kind", ["recolour", "removal", "backdrop"])
@@ -203,11 +215,12 @@ def test_a_rough_mask_becomes_a_matte_with_its_hairs():
     assert opacity[:, 100:104].sum() > 0.7 * alpha[:, 100:104].sum()
 
 
-def test_someone_dark_who_stops_beside_a_removed_post_is_not_bitten():
-    ground = texture(0, 96, 160, contrast=0.4) // 2 + 110
-    places = 0, 8, 18, 28, 28, 28
-    scenes = [cv2.rectangle(ground.copy(), (x, 5), (x + 40, 90), (5, 5, 9), -1) for x in places]
-    scenes[0] = ground
-    posts = [cv2.rectangle(s.copy(), (70, 40), (92, 62), (250, 130, 20), -1) for s in scenes]
-    *_, last = warpaint.restyle_frames(posts, ground, resume=False, cuts="none")
-    assert np.array_equal(last[:, :69], posts[-1][:, :69])
+def test_a_post_still_rests_when_someone_dark_comes_near():
+    key = cv2.rectangle(
+        texture(0, 96, 160, contrast=0.4) // 2 + 110, (70, 40), (92, 62), (250, 130, 20), -1
+    )
+    post = (key == (250, 130, 20)).all(2)
+    thing = Thing(key, post, post)
+    for x in (0, 8, 18, 28, 28):
+        place = thing.locate(cv2.rectangle(key.copy(), (x, 5), (x + 38, 90), (5, 5, 9), -1), None)
+        assert place.resting and np.array_equal(place.to_key, np.eye(3))

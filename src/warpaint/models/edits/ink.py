@@ -5,7 +5,7 @@ import numpy as np
 
 from warpaint.composite.unmix import least_opacity
 from warpaint.images import Field, Image
-from warpaint.tracking.fields import dot, grow, local_mean, scaled, shrink, size
+from warpaint.tracking.fields import dot, grow, local_mean, mean, scaled, shrink, size
 from warpaint.tracking.flow import Mask
 from warpaint.tracking.planes.colours import binned, histogram
 
@@ -16,6 +16,7 @@ FAINT = 6  # levels: paint that differs less from its surface gives no measure o
 NOISE = 0.15  # of the strongest paint nearby: less is its faint edge, or ringing
 FLAT = 60  # levels in all channels together, between neighbouring pixels of one colour
 COMMON = 0.02  # of the paint: a colour that more of it has is one of its own
+SURROUNDED = 0.7  # of its neighbours: a changed pixel amid so much paint is paint too
 CLEAR_STEP = 6  # levels between two pixels, which would show through translucent paint
 FEWEST_STEPS = 30
 OPAQUE = 0.06  # the share of the surface that may seem to show through opaque paint
@@ -53,7 +54,8 @@ def _paint(painted: Image, strength: Field, where: Mask) -> Mask:
     flat = inner * (
         size(cv2.morphologyEx(painted, cv2.MORPH_GRADIENT, None).astype(np.float32)) < FLAT
     )
-    return strong | (where & (histogram(bins, flat)[bins] > COMMON * flat.sum()))
+    paint = strong | (where & (histogram(bins, flat)[bins] > COMMON * flat.sum()))
+    return paint | (where & (strength > 0) & (mean(paint.view(np.uint8), 7) > SURROUNDED))
 
 
 def _edge_width(strength: Field, depth: Field) -> int:

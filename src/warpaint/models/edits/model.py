@@ -44,8 +44,8 @@ class EditsModel(Model):
 
     @cached_property
     def fingerprint(self) -> str:
-        things = (model.fingerprint for model in self.models.values())
-        return digest(code_digest(__name__), *things, self.kind)
+        """Those of the kinds' own models are in each keyframe's `variant`."""
+        return digest(code_digest(__name__), self.kind)
 
     @cached_property
     def edit_fingerprint(self) -> str:
@@ -59,16 +59,19 @@ class EditsModel(Model):
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or None
 
     def variant(self, keyframe: Keyframe) -> object:
-        things = [self.models[edit.kind].variant(keyframe) for edit in self._edits(keyframe)]
-        return things or self.look().fingerprint
+        models = [self._model(edit.kind) for edit in self._edits(keyframe)] or [self.look()]
+        return [(model.fingerprint, model.variant(keyframe)) for model in models]
 
     def edit(self, frame: Image, like: Keyframe | None) -> Image:
         """An edit to a thing stays in the shot of that thing."""
         return frame if like and self._edits(like) else self.look().edit(frame, like)
 
     def layer(self, keyframe: Keyframe) -> Layer:
-        kinds = [edit.kind for edit in self._edits(keyframe)]
-        return self.models[kinds[0]].layer(keyframe) if len(kinds) == 1 else super().layer(keyframe)
+        if not (edits := self._edits(keyframe)):
+            return super().layer(keyframe)
+        if len(edits) == 1:
+            return self.models[edits[0].kind].layer(keyframe)
+        return reduce(stacked, (self._model(x.kind).layer(alone(keyframe, x)) for x in edits))
 
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
@@ -81,7 +84,7 @@ class EditsModel(Model):
             for number, (edit, own) in enumerate(
                 zip(edits, copies(frames, len(edits)), strict=True)
             ):
-                model = self.models[edit.kind]
+                model = self._model(edit.kind)
                 streams.append(
                     model.propagate(alone(keyframe, edit), own, part(bookmark or {}, number))
                 )
@@ -90,6 +93,9 @@ class EditsModel(Model):
                 marks = {n: x.bookmark for n, x in enumerate(layers) if x.bookmark is not None}
                 mark = joined(marks) if len(marks) == len(layers) else None
                 yield reduce(stacked, layers)._replace(bookmark=mark)
+
+    def _model(self, kind: Kind) -> Model:
+        return self.look() if kind == "look" else self.models[kind]
 
     def _edits(self, keyframe: Keyframe) -> list[Edit]:
         name, last = digest(*keyframe), self.last
