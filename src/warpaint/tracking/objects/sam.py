@@ -15,7 +15,8 @@ from warpaint.streams import ahead
 
 T = TypeVar("T")
 
-SIDE = 448  # pixels: far below the 1024 that it was trained at, and a whole number of its windows
+SIDE = 384  # pixels: far below the 1024 that it was trained at
+WINDOWS = [8, 4, 12, 6]  # tokens, at each stage: as near to its own as divides that side
 PATCH = 16  # pixels
 MEAN, DEVIATION = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 POINT, CORNERS = [1], [2, 3]  # its labels for a click on the object, and for a box
@@ -43,6 +44,7 @@ class Sam:
         config.image_size = config.prompt_encoder_config.image_size = SIDE
         config.memory_attention_rope_feat_sizes = [SIDE // PATCH] * 2
         config.vision_config.backbone_feature_sizes = [[n * SIDE // PATCH] * 2 for n in (4, 2, 1)]
+        config.vision_config.backbone_config.window_size_per_stage = WINDOWS
         self.device = device or pick_device()
         self.dtype = fast_dtype(self.device)
         transformers.utils.logging.disable_progress_bar()
