@@ -200,7 +200,7 @@ def tags(place):
 @pytest.mark.parametrize("source", ["in.mkv", "in.mov"])
 def test_a_range_keeps_its_tags_chapters_and_tracks(films, source, name, tmp_path):
     lost = restyle(films / source, out := tmp_path / name, start=8, end=23)
-    assert len(lost) == (name == "out.webm")  # whose sound must be Opus
+    assert len(lost) == (name in ("out.webm", "out.mp4"))  # sound must be Opus; there is no reel
     facts = probe(out)
     assert tags(facts["format"])["title"] == "Film"
     assert tags(facts["streams"][0])["timecode"] == "10:02:03:12"
@@ -218,5 +218,20 @@ def test_a_range_keeps_its_tags_chapters_and_tracks(films, source, name, tmp_pat
 
 def test_one_line_says_what_stills_cannot_keep(films, tmp_path):
     assert restyle(films / "in.mov", output := f"{tmp_path}/out/") == [
-        f"{output} cannot keep the source's sound, subtitles, chapters and timecode"
+        f"{output} cannot keep the source's sound, subtitles, chapters, timecode and reel"
     ]
+
+
+def test_subtitles_that_overlap_keep_their_times_in_quicktime(tmp_path):
+    cues = "1\n00:00:00,000 --> 00:00:00,120\nA\n\n2\n00:00:00,040 --> 00:00:00,080\nB\n"
+    (tmp_path / "s.srt").write_text(cues)
+    restyle(video(tmp_path / "in.mkv", FRAMES, f"-i {tmp_path}/s.srt"), tmp_path / "out.mp4")
+    shown = ffmpeg("-i", tmp_path / "out.mp4", "-f", "srt", "-").decode().replace("00:00:00,", "")
+    assert " ".join(shown.split()) == "1 000 --> 040 A 2 040 --> 080 A B 3 080 --> 120 A"
+
+
+def test_a_rate_that_matroska_rounded_is_even_again(tmp_path):
+    source = video(tmp_path / "in.mkv", FRAMES, "-timecode 01:00:59;58", rate="60000/1001")
+    restyle(source, tmp_path / "out.mov", prores=True, start=2)
+    (stream, _) = probe(tmp_path / "out.mov")["streams"]
+    assert (stream["avg_frame_rate"], tags(stream)["timecode"]) == ("60000/1001", "01:01:00;04")

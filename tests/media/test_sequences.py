@@ -145,7 +145,7 @@ def test_a_profile_is_shown_inverted_and_kept(suffix, frames, tmp_path):
     after, spec = read_still(tmp_path / "out" / "shot.1001.png")
     assert np.array_equal(after[UNTOUCHED], frames[0][UNTOUCHED])
     assert error(after[PAINTED] / np.iinfo(after.dtype).max * 255, PAINT[[1, 0, 2]]) < 0.6
-    assert bytes(spec["ICCProfile"]) == wide_profile()
+    assert bytes(spec["ICCProfile"]) == bytes(profile)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".exr"])
@@ -199,3 +199,10 @@ def test_a_frame_that_is_cut_short_gets_one_line(suffix, share, tmp_path, capfd)
     with pytest.raises(warpaint.WarpaintError, match=r"truncated or damaged|not an image"):
         read_image(path)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("given", [np.asarray, iter])
+def test_frames_in_memory_keep_sixteen_bits(given, tmp_path):
+    frames = deepened()
+    assert not restyle(given(frames), tmp_path / "a.#.tif")
+    assert np.array_equal(read_still(tmp_path / "a.3.tif")[0][UNTOUCHED], frames[3][UNTOUCHED])

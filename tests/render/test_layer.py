@@ -15,10 +15,13 @@ from tests.plates import (
     linear,
     read_still,
     restyle,
+    video,
     write_sequence,
 )
+from tests.test_docs import ROOT, commands
 from warpaint.cli import main
 from warpaint.media.plate import retyped
+from warpaint.media.stills import write_image
 
 SOFT = np.dstack([np.full_like(FRAMES[0], (250, 240, 10)), cv2.blur(RED[..., 3], (9, 9))])
 BRIGHT = linear(FRAMES) * np.linspace(0.5, 9, 96)[:, None]
@@ -68,6 +71,18 @@ def test_lettering_is_clear_between_its_strokes(kind, tmp_path):
         assert alpha[expected > 0].mean() > 230
         assert alpha[20:44, 24:74][expected[20:44, 24:74] == 0].mean() < 25
         assert error(read_still(tmp_path / "m" / f"000{index}.png")[0][..., 0], alpha) < 1
+
+
+def test_the_commands_of_its_page_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_sequence(tmp_path / "plate", ".exr", np.float16(BRIGHT))
+    video(tmp_path / "clip.mp4")
+    for name in ("painted.png", "logo.png"):
+        write_image(tmp_path / name, RED)
+    for words in commands(ROOT / "docs" / "finishing.md"):
+        main(words)
+    assert [len([*tmp_path.glob(f"{name}/*.exr")]) for name in ("comp", "paint")] == [4, 4]
+    assert decoded(tmp_path / "logo.mov", "rgba")[0, ..., 3].mean() == pytest.approx(6, abs=1)
 
 
 def test_a_format_with_no_alpha_is_refused(tmp_path, monkeypatch):

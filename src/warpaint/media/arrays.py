@@ -11,10 +11,11 @@ CHANNELS = (1, 3, 4)
 OVERSHOOT = 0.5  # by which resampling or a network may take floats beyond 1
 
 
-def to_levels(picture: Any, *, guess: bool = True) -> Image:
+def to_levels(picture: Any, *, guess: bool = True, deep: bool = False) -> Image:
     """Grey, RGB or RGBA bytes, channels last, from an array or a tensor of any usual type.
 
     Floats run from 0 to 1, or to 255 if we may `guess`, which a dark frame of a clip would mislead.
+    With `deep`, 16-bit numbers stay as they are.
     """
     if hasattr(picture, "detach"):  # a tensor, known without waiting for torch to load
         picture = (picture.float() if picture.is_floating_point() else picture).numpy(force=True)
@@ -29,7 +30,7 @@ def to_levels(picture: Any, *, guess: bool = True) -> Image:
             "a picture must be a path, a Pillow image, or numbers shaped (height, width, 3), "
             f"not {type(picture).__name__} {values.shape}"
         )
-    if values.dtype != np.uint8:
+    if values.dtype != np.uint8 and not (deep and values.dtype == np.uint16):
         scale = np.float32(255 / _white(values, guess))
         values = np.rint(values * scale).clip(0, 255).astype(np.uint8)
     return np.ascontiguousarray(values[..., 0] if values.shape[2:] == (1,) else values)

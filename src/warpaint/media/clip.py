@@ -79,6 +79,13 @@ class Source(Clip, Protocol):
         ...
 
 
+def exact_rate(fps: float | Fraction) -> Fraction:
+    """29.97 and its kin stand for television's rates, such as 30000/1001."""
+    television = Fraction(round(fps * 1.001) * 1000, 1001)
+    close = abs(float(television - fps)) < 0.005 and fps != round(fps)
+    return television if close else Fraction(fps).limit_denominator(1000)
+
+
 @lru_cache(4)
 def even_times(count: int, fps: Fraction) -> Sequence[Fraction]:
     return [index / fps for index in range(count + 1)]

@@ -77,6 +77,7 @@ def _describe(stream: av.VideoStream, form: Form, packer: Packer) -> None:
     codec = stream.cctx
     codec.width, codec.height, codec.pix_fmt = form.width, form.height, packer.layout
     codec.colorspace, codec.color_range = packer.matrix, packer.range
+    codec.chroma_sample_location = packer.siting
     codec.color_primaries, codec.color_trc = _codes(form)
     codec.thread_type, codec.field_order = "AUTO", FIELD_ORDERS[form.field_order]
     if form.pixel_aspect != 1:

@@ -52,6 +52,12 @@ CONTAINERS = {
     ".mkv": Container("matroska", (*_H26X, "ffv1"), "aac", _MATROSKA, "subrip"),
     ".webm": Container("webm", ("vp9",), "libopus", _WEB, "webvtt"),
 }
+IN_FRAMES = {  # what a video's frames may carry, and no encoder here passes on
+    "A53_CC": "closed captions",
+    "DOVI_METADATA": "Dolby Vision metadata",
+    "DYNAMIC_HDR_PLUS": "HDR10+ metadata",
+    "SPHERICAL": "360-degree projection",
+}
 STILL_DEPTHS = {
     ".png": (8, 16),
     ".tif": (8, 16, 32),
@@ -75,6 +81,8 @@ def usual_codec(container: Container, source: Form, *, prores: bool) -> str:
 
 
 def video_form(source: Form, name: str, depth: int) -> Form:
+    if name == "prores" and source.width % 2:  # FFmpeg may spoil the last columns in 4:2:2
+        name = "prores4444"
     codec = CODECS[name]
     bits = _depth(depth, codec.depths)
     taggable = source.colour.codes or source.colour.transfer == "log"
@@ -146,7 +154,10 @@ def picture_losses(source: Form, output: Form, suffix: str) -> list[str]:
     lost += ["alpha"] * (source.transparent and not output.has_alpha)
     lost += ["second fields"] * bool(source.field_order and not output.field_order)
     lost += ["other channels"] * (source.channels != output.channels)
-    return lost
+    sides = {side.name for side in source.first.side_data} if source.first else set()
+    if output.colour != VIEW and output.codec != "hevc":
+        lost += ["HDR10 metadata"] * ("MASTERING_DISPLAY_METADATA" in sides)
+    return lost + [words for name, words in IN_FRAMES.items() if name in sides]
 
 
 def _is_tagged(output: Form, suffix: str) -> bool:

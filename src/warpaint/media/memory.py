@@ -18,7 +18,7 @@ from warpaint.images import Image
 from warpaint.media.arrays import CHANNELS, to_levels
 from warpaint.media.clip import THUMBNAIL, check_length, check_size, even_times
 from warpaint.media.numbering import Numbering
-from warpaint.media.plate import Plate
+from warpaint.media.plate import Plate, retyped
 from warpaint.media.spool import Spool
 from warpaint.media.stills import read_plate
 
@@ -96,12 +96,14 @@ class Frames:
 def _levels(picture: Any) -> Image:
     if isinstance(picture, str | Path | PIL.Image.Image):
         return read_plate(picture).cut_out()
-    return to_levels(picture, guess=False)
+    return to_levels(picture, guess=False, deep=True)
 
 
 def _plate(frame: Image) -> Plate:
     """A copy, since it is handed on and must not lead back to the caller's."""
-    return Plate(frame.copy()) if frame.shape[2:] == (3,) else read_plate(frame)
+    if frame.ndim == 2:
+        return Plate(cv2.cvtColor(frame, cv2.COLOR_GRAY2RGB))
+    return Plate(frame[..., :3].copy(), frame[..., 3].copy() if frame.shape[2] == 4 else None)
 
 
 def _spooled(pictures: Iterable[Any]) -> Spool:
@@ -111,7 +113,7 @@ def _spooled(pictures: Iterable[Any]) -> Spool:
     for index, frame in enumerate(map(_levels, pictures)):
         check_length(NAME, index + 1)
         _check_alike(index, frame.shape, spool.shape or frame.shape)
-        spool.append(frame)
+        spool.append(retyped(frame, spool.dtype) if index else frame)
     return spool
 
 

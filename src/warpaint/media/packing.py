@@ -3,7 +3,7 @@
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ChromaLocation, ColorRange, Colorspace, VideoReformatter
 
 from warpaint.images import Image, resize
 from warpaint.media.colour import WIDE_PRIMARIES
@@ -12,6 +12,7 @@ from warpaint.media.fields import flagged
 from warpaint.media.plate import Decoded, Form, Plate, retyped
 
 RGB = 0  # the code for no matrix
+BAND = 16  # rows: a multiple of those that share their colour, in both fields
 MATRICES = {*Colorspace, SMPTE170M}  # that the scaler can apply
 
 
@@ -22,50 +23,67 @@ class Packer:
         wide = form.colour.primaries == WIDE_PRIMARIES[9]
         self.matrix: int = Colorspace.BT2020 if wide else Colorspace.ITU709
         self.range: int = ColorRange.MPEG
+        self.siting: int = ChromaLocation.UNSPECIFIED
         if self.format.is_rgb:
             self.matrix, self.range = RGB, ColorRange.JPEG
         elif (first := form.first) and form.colour.codes and not first.format.is_rgb:
             self.matrix = matrix_of(first) if matrix_of(first) in MATRICES else self.matrix
+            self.siting = first.chroma_location
             if first.color_range == ColorRange.JPEG and "prores" not in (form.codec or ""):
                 self.range = ColorRange.JPEG
-        self.reformatters = VideoReformatter(), VideoReformatter()
+        self.from_pixels, self.from_origin = VideoReformatter(), VideoReformatter()
 
     def __call__(self, plate: Plate) -> av.VideoFrame:
         form, own_colour = self.form, plate.colour == self.form.colour
         plate = plate if form.has_alpha else plate.over_black()
         dtype = np.uint8 if plate.pixels.itemsize == 1 or form.bits == 8 else np.uint16
         plate = plate.converted(form.colour, dtype)
-        pixels, layout = plate.pixels, "rgb24" if dtype == np.uint8 else "rgb48le"
-        if self.layout == "bgra" and plate.alpha is not None:
-            pixels, layout = cv2.merge([pixels, plate.alpha]), "rgba"
-        frame = self._reformatted(av.VideoFrame.from_ndarray(pixels, layout), 0)
+        pixels = plate.pixels
         if not self.format.is_planar:
-            return frame
+            return self._packed(pixels if plate.alpha is None else cv2.merge([pixels, plate.alpha]))
         if isinstance(plate.origin, Decoded) and plate.touched is not None and own_colour:
-            origin = plate.origin.stored if form.field_order else plate.origin.progressive
-            self._restore(frame, self._reformatted(origin, 1), plate.touched)
+            frame = self._patched(plate.origin, pixels, plate.touched)
+        else:
+            frame = self._packed(pixels)
         if len(made := planes(frame)) == 4:
             most = 2 ** self.format.components[3].bits - 1
             alpha = 1 if plate.alpha is None else retyped(plate.alpha, np.float32)
             made[3][:] = np.rint(alpha * most)
         return frame
 
-    def _reformatted(self, frame: av.VideoFrame, which: int) -> av.VideoFrame:
+    def _packed(self, pixels: np.ndarray) -> av.VideoFrame:
+        layout = "rgb48le" if pixels.itemsize > 1 else "rgba" if pixels.shape[2] == 4 else "rgb24"
+        frame = av.VideoFrame.from_ndarray(pixels, layout)
+        frame.chroma_location = self.siting  # which the scaler's result inherits
+        return self._reformatted(frame, self.from_pixels)
+
+    def _patched(self, origin: Decoded, pixels: np.ndarray, touched: Image) -> av.VideoFrame:
+        """Only the rows that hold paint are converted."""
+        source = origin.stored if self.form.field_order else origin.progressive
+        source = self._reformatted(source, self.from_origin)
+        frame = av.VideoFrame(source.width, source.height, self.layout)
+        frame.colorspace, frame.color_range = self.matrix, self.range
+        for plane, own in zip(planes(frame), planes(source), strict=True):
+            plane[:] = own
+        _, top, _, height = cv2.boundingRect(touched)
+        if height:
+            stop = -(-(top + height) // BAND) * BAND
+            rows = slice(min(top, len(pixels) - BAND) // BAND * BAND, stop)
+            patch, marked = self._packed(pixels[rows]), cv2.compare(touched[rows], 0, cv2.CMP_GT)
+            for plane, painted in zip(planes(frame), planes(patch), strict=True):
+                first = rows.start // round(len(pixels) / len(plane))
+                # A sample of colour serves several pixels, and is painted if any of them is.
+                cv2.copyTo(painted, resize(marked, painted.shape), plane[first:][: len(painted)])
+        return flagged(frame, self.form.field_order) if self.form.field_order else frame
+
+    def _reformatted(self, frame: av.VideoFrame, scaler: VideoReformatter) -> av.VideoFrame:
         if self.form.field_order:  # first, so that each field's colour is subsampled by itself
             frame = flagged(frame, self.form.field_order)
         matrices = {} if self.format.is_rgb else {"dst_colorspace": self.matrix}
         matrices |= {} if frame.format.is_rgb else {"src_colorspace": matrix_of(frame)}
-        return self.reformatters[which].reformat(
+        return scaler.reformat(
             frame, format=self.layout, dst_color_range=self.range, interpolation=EXACT, **matrices
         )
-
-    def _restore(self, frame: av.VideoFrame, origin: av.VideoFrame, touched: Image) -> None:
-        untouched = cv2.compare(touched, 0, cv2.CMP_EQ)
-        kept = {untouched.shape: untouched}
-        for plane, own in zip(planes(frame)[:3], planes(origin), strict=False):
-            if plane.shape not in kept:  # a sample of colour serves several pixels
-                kept[plane.shape] = cv2.compare(resize(untouched, plane.shape), 255, cv2.CMP_EQ)
-            cv2.copyTo(own, kept[plane.shape], plane)
 
 
 def _layout(form: Form) -> str:

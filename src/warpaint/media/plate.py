@@ -47,7 +47,7 @@ class Plate:
         if self.alpha is None:
             return None
         cover = retyped(self.alpha, np.uint8)
-        if self.premultiplied:
+        if self.premultiplied and not cover.all():
             cover = np.where((self.alpha == 0) & self.pixels.any(2), np.uint8(255), cover)
         return np.ascontiguousarray(cover)
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image, fitted, resize
-from warpaint.media.clip import Clip, Source, check_exists
+from warpaint.media.clip import Clip, Source, check_exists, exact_rate
 from warpaint.media.folder import Folder, matching, sequence
 from warpaint.media.memory import Frames
 from warpaint.media.patterns import input_pattern
@@ -25,13 +24,13 @@ T = TypeVar("T")
 def open_clip(source: object, fps: float = 24) -> Source:
     """A video file; or numbered images or frames in memory, which play at `fps`."""
     if not isinstance(source, str | os.PathLike):
-        return Frames(source, _exact_rate(fps))
+        return Frames(source, exact_rate(fps))
     if pattern := input_pattern(path := Path(source).expanduser()):
-        return Folder(path, matching(pattern), _exact_rate(fps))
+        return Folder(path, matching(pattern), exact_rate(fps))
     check_exists(path)
     if path.is_dir():
-        return Folder(path, sequence(path), _exact_rate(fps))
-    return Folder(path, [path], _exact_rate(fps)) if is_still(path) else Video(path)
+        return Folder(path, sequence(path), exact_rate(fps))
+    return Folder(path, [path], exact_rate(fps)) if is_still(path) else Video(path)
 
 
 class Reader:
@@ -81,10 +80,3 @@ def _at(read: Callable[[int, int], Iterator[T]], clip: Clip, index: int) -> T:
         return frame
     extent = clip.numbering.extent(len(clip.times) - 1)
     raise WarpaintError(f"{clip.path}: has no frame {index}, only {extent}")
-
-
-def _exact_rate(fps: float) -> Fraction:
-    """29.97 and its kin stand for television's rates, such as 30000/1001."""
-    television = Fraction(round(fps * 1.001) * 1000, 1001)
-    close = abs(television - fps) < 0.005 and fps != round(fps)
-    return television if close else Fraction(fps).limit_denominator(1000)

@@ -14,28 +14,29 @@ from warpaint.images import Image
 
 
 class Spool:
-    """A list of images of one shape."""
+    """A list of images of one shape and type."""
 
     def __init__(self, file: IO[bytes], folder: Path) -> None:
         self.file, self.folder, self.count = file, folder, 0
         self.shape: tuple[int, ...] = ()
+        self.dtype: np.dtype = np.dtype(np.uint8)
         self.reading = Lock()
 
     def append(self, image: Image) -> None:
         with writing(self.folder, advice="make room, and run the same command again"):
-            self.file.seek(self.count * image.size)
+            self.file.seek(self.count * image.nbytes)
             rest = np.ascontiguousarray(image).data.cast("B")
             while rest:
                 rest = rest[self.file.write(rest) :]
-        self.shape, self.count = image.shape, self.count + 1
+        self.shape, self.dtype, self.count = image.shape, image.dtype, self.count + 1
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, index: int) -> Image:
-        image = np.empty(self.shape, np.uint8)
+        image = np.empty(self.shape, self.dtype)
         with self.reading:
-            self.file.seek(range(self.count)[index] * image.size)
+            self.file.seek(range(self.count)[index] * image.nbytes)
             self.file.readinto(image.data)  # type: ignore[attr-defined]
         return image
 

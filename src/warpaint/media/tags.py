@@ -17,14 +17,10 @@ def _lower(tags: dict[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in tags.items()}
 
 
-def _anywhere(source: InputContainer, name: str) -> str | None:
+def tag(source: InputContainer, name: str) -> str | None:
     """Each format keeps a tag in another place."""
     places: list[InputContainer | Stream] = [*source.streams.video, source, *source.streams]
     return next(filter(None, (_lower(place.metadata).get(name) for place in places)), None)
-
-
-def timecode_of(source: InputContainer) -> str | None:
-    return _anywhere(source, "timecode")
 
 
 def copy_tags(
@@ -34,11 +30,11 @@ def copy_tags(
     picture, own = output.streams.video[0], source.streams.video[0]
     output.metadata.update({k: v for k, v in _lower(source.metadata).items() if k not in STALE})
     copy_track_tags(own, picture)
-    if timecode := timecode_of(source):
+    if timecode := tag(source, "timecode"):
         rate = own.guessed_rate
         timecode = advanced(timecode, clip.start, round(rate.num / rate.den) if rate else 0)
         picture.metadata["timecode"] = output.metadata["timecode"] = timecode
-    if reel := _anywhere(source, "reel_name"):
+    if reel := tag(source, "reel_name"):
         picture.metadata["reel_name"] = reel
     chapters = []
     for chapter in source.chapters():
@@ -55,6 +51,8 @@ def copy_tags(
 def copy_track_tags(source: Stream, track: Stream) -> None:
     tags = _lower(source.metadata)
     tags.setdefault("title", tags.get("name", ""))  # as QuickTime's is read
+    if track.container.format.name in ("mp4", "mov"):  # many players show only this
+        tags.setdefault("handler_name", tags["title"])
     kept = ("language", "title", "handler_name")
     track.metadata.clear()
     track.metadata.update({name: tags[name] for name in kept if tags.get(name)})

@@ -10,13 +10,13 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
 from warpaint.media.formats import Container
-from warpaint.media.tags import copy_track_tags, timecode_of
+from warpaint.media.subtitles import Subtitles
+from warpaint.media.tags import copy_track_tags, tag
 
 PRIMING = 0.1  # seconds before the picture that decoders need, to start cleanly
 LONGEST_PACKET = 2  # seconds
 OPUS_RATE = 48000
 AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000}
-MILLISECOND = Fraction(1, 1000)
 
 
 def _codec(stream: Stream) -> str | None:
@@ -28,8 +28,8 @@ def _codec(stream: Stream) -> str | None:
 
 def _carried(source: InputContainer, container: Container) -> list[Any]:
     def fits(stream: Any) -> bool:
-        is_text = stream.type == "audio" or stream.cctx.codec.text_sub
-        return is_text or _codec(stream) in container.playable
+        convertible = stream.type == "audio" or stream.cctx.codec.text_sub
+        return convertible or _codec(stream) in container.playable
 
     streams = [*source.streams.audio, *source.streams.subtitles]
     return [stream for stream in streams if _codec(stream) and fits(stream)]
@@ -55,7 +55,10 @@ def track_losses(source: InputContainer, container: Container | None) -> list[st
         elif stream.type == "data" and not ("timecode" in stream.metadata or chapters):
             lost.append("data tracks")  # QuickTime keeps those two in such tracks
     if not container:
-        lost += ["chapters"] * bool(chapters) + ["timecode"] * bool(timecode_of(source))
+        lost += ["chapters"] * bool(chapters) + ["timecode"] * bool(tag(source, "timecode"))
+    lost += ["reel"] * bool(
+        tag(source, "reel_name") and (not container or container.format == "mp4")
+    )
     return [*dict.fromkeys(lost)]
 
 
@@ -77,14 +80,18 @@ class Tracks:
         self.length = math.inf if end is None else end - origin
         self.tracks: dict[int, Any] = {}
         self.copied: set[int] = set()
+        self.subtitles: dict[int, Subtitles] = {}
         for stream in (streams := _carried(source, container)):
-            if _codec(stream) in container.playable:
+            playable = _codec(stream) in container.playable
+            if stream.type == "subtitle":
+                encoder = None if playable else container.subtitle_encoder
+                self.subtitles[stream.index] = Subtitles(stream, output, encoder)
+                track = self.subtitles[stream.index].track
+            elif playable:
                 track = output.add_stream_from_template(stream, opaque=True)
                 self.copied.add(stream.index)
-            elif stream.type == "audio":
-                track = _add_encoder(output, container.audio_encoder, stream.cctx)
             else:
-                track = _add_subtitles(output, container.subtitle_encoder, stream)
+                track = _add_encoder(output, container.audio_encoder, stream.cctx)
             copy_track_tags(stream, track)
             self.tracks[stream.index] = track
         for font in source.streams.attachments if container.format == "matroska" else ():
@@ -109,7 +116,7 @@ class Tracks:
                     break
             if index not in playing:
                 continue
-            if self.tracks[index].type == "subtitle":
+            if index in self.subtitles:
                 yield from () if time is None else self._cue(packet, time)
             elif time is not None and time < -LONGEST_PACKET:
                 continue
@@ -121,28 +128,14 @@ class Tracks:
                     packet.stream = self.tracks[index]
                     yield packet
         for index in self.tracks.keys() - self.copied:
-            if self.tracks[index].type == "audio":
-                yield from self.tracks[index].encode(None)
+            subtitles = self.subtitles.get(index)
+            yield from subtitles.flush() if subtitles else self.tracks[index].encode(None)
 
     def _cue(self, packet: av.Packet, time: Fraction) -> Iterator[av.Packet]:
         """A subtitle, cut to the range."""
-        index, start = packet.stream_index, max(time, Fraction(0))
-        stop = min(time + (packet.duration or 0) * packet.time_base, self.length)
-        if time < 0 and stop <= 0:
-            return
-        tick: Any = packet.time_base
-        if index not in self.copied:
-            try:
-                cue = cast(Any, packet.stream).cctx.decode2(packet)
-            except av.InvalidDataError:
-                return
-            if not cue:  # QuickTime fills the pauses with empty ones
-                return
-            packet, tick = self.tracks[index].cctx.encode_subtitle(cue), MILLISECOND
-        packet.stream, packet.time_base = self.tracks[index], tick
-        packet.pts = packet.dts = round(start / tick)
-        packet.duration = round((stop - start) / tick)
-        yield packet
+        stop = Fraction(min(time + (packet.duration or 0) * packet.time_base, self.length))
+        if time >= 0 or stop > 0:
+            yield from self.subtitles[packet.stream_index].cue(packet, max(time, Fraction(0)), stop)
 
     def _encoded(self, packet: av.Packet, track: av.AudioStream) -> Iterator[av.Packet]:
         try:
@@ -164,12 +157,4 @@ def _add_encoder(
     layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(like.channels, "stereo")
     track = cast(av.AudioStream, output.add_stream(encoder, rate=rate, layout=layout))
     track.codec_context.bit_rate = min(96_000, 4 * rate) * track.codec_context.channels
-    return track
-
-
-def _add_subtitles(output: OutputContainer, encoder: str, like: Any) -> Stream:
-    like.cctx.open(strict=False)  # which makes the header that names its styles
-    track: Any = output.add_stream(encoder)
-    track.cctx.subtitle_header = like.cctx.subtitle_header
-    track.time_base = track.cctx.time_base = MILLISECOND
     return track

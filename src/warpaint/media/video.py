@@ -21,7 +21,7 @@ from isal.isal_zlib import crc32
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
-from warpaint.media.clip import MOST_FRAMES, check_length, check_size
+from warpaint.media.clip import MOST_FRAMES, check_length, check_size, exact_rate
 from warpaint.media.display import Display, is_transparent
 from warpaint.media.fields import FIELD_ORDERS, field_order, progressive
 from warpaint.media.numbering import Numbering
@@ -32,6 +32,7 @@ from warpaint.media.unchanged import Unchanged
 NOT_VIDEOS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash"}
 VIDEO_HEADS = (b"ftyp", b"\x1aE\xdf\xa3", b"RIFF", b"GIF8")
 LIBVPX = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+COARSEST_TICK = Fraction(1, 8)  # of a frame: on a coarser clock, two ticks are no rounding
 SHORTFALL = Fraction(1, 4)  # seconds by which a whole file may end before its header says
 
 Checked = tuple[av.VideoFrame, int]  # with a checksum of the packets up to its own
@@ -78,7 +79,7 @@ class Video:
             self.index, pixel_aspect = stream.index, _fraction(stream.sample_aspect_ratio, 1)
             declared, codec_name = codec.field_order, codec.name
             self.tick = _fraction(stream.time_base, Fraction(1, 90000))
-            self.rate = _fraction(stream.guessed_rate, 25)
+            self.rate = exact_rate(_fraction(stream.guessed_rate, 25)) or Fraction(1, 1000)
             # FFmpeg's own decoders for these drop the alpha.
             tags = {name.lower(): value for name, value in stream.metadata.items()}
             self.alpha_decoder = LIBVPX.get(codec.name) if tags.get("alpha_mode") == "1" else None
@@ -92,6 +93,12 @@ class Video:
             first, _ = next(frames)
         self.field_order = field_order(first) or FIELD_ORDERS.get(declared)
         self.display = Display(first, pixel_aspect)
+        try:
+            self.display.thumbnail(first)
+        except av.FFmpegError as error:
+            raise WarpaintError(
+                f"{path}: FFmpeg cannot turn its kind of colour into RGB"
+            ) from error
         self.form = replace(
             self.display.form, field_order=self.field_order, codec=codec_name, container=path
         )
@@ -158,12 +165,21 @@ class Video:
         if len(times) < len(stamps):
             times = [min(times, default=0) + index / self.rate for index in range(len(stamps))]
         times.append(times[-1] + (last_duration * self.tick or 1 / self.rate))
+        times = self._evened(times)
         if len(stamps) != self.limit:
             self._check_whole(max(after - before for before, after in pairwise(times)))
         self._times, self.checksums = times, checksums
         self.form = replace(self.form, field_order=order, transparent=transparent)
         if len(ordered) == len(stamps):  # or a stamp would not tell where a seek has landed
             self._entries, self._entry_stamps = entries, [*entries]
+
+    def _evened(self, times: list[Fraction]) -> list[Fraction]:
+        """Matroska rounds times to milliseconds, which an editor would take for an uneven rate."""
+        if (1 / self.rate) % self.tick == 0:
+            return times
+        even = [times[0] + index / self.rate for index in range(len(times))]
+        rounded = all(abs(a - b) < 2 * self.tick for a, b in zip(times, even, strict=True))
+        return even if rounded and self.tick * self.rate < COARSEST_TICK else times
 
     def _decode_from(self, start: int) -> tuple[int, Iterator[av.VideoFrame]]:
         """Decode from as shortly before a frame as can be done, and say from which frame."""
