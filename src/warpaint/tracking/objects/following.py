@@ -12,11 +12,9 @@ from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, resize
 from warpaint.tracking.fields import (
     difference,
-    doubled,
     grey,
     grow,
     grown,
-    halved,
     largest,
     mean,
     paste,
@@ -95,7 +93,7 @@ def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> tu
     """Logits, and the share of their outline that neither side explains."""
     total = weights = np.zeros(frame.shape[:2], np.float32)
     for other, logits in sides:
-        flow = doubled(2 * flows.step(halved(frame), halved(other)), frame.shape)
+        flow = flows.fine(frame, other)
         weight = 1 / (1 + np.square(difference(frame, warp(other, flow), 5) / DOUBT)) ** 2
         total, weights = total + weight * warp(logits, flow), weights + weight
     inside = total > 0
