@@ -112,6 +112,20 @@ def test_an_exr_keeps_its_overscan_channels_and_header(tmp_path):
     assert "other channels" in restyle(source, tmp_path / "a.####.tif")[0]
 
 
+def test_an_exr_keeps_its_other_parts_and_its_ids(tmp_path):
+    beauty, ids = oiio.ImageSpec(96, 64, 4, "half"), oiio.ImageSpec(96, 64, 1, "uint")
+    beauty.channelnames = tuple(f"View.Combined.{letter}" for letter in "RGBA")
+    beauty["name"], ids["name"] = "beauty", "ids"
+    numbers = np.random.default_rng(0).integers(2**32, size=(64, 96, 1), dtype=np.uint32)
+    file = oiio.ImageOutput.create(name := str(tmp_path / "shot.1.exr"))
+    assert file.open(name, (beauty, ids)) and file.write_image(np.ones((64, 96, 4), np.float16))
+    assert file.open(name, ids, "AppendSubimage") and file.write_image(numbers) and file.close()
+    assert not restyle(name, tmp_path / "a.#.exr")
+    assert error(read_image(tmp_path / "a.1.exr")[PAINTED], PAINT) == 0
+    result = oiio.ImageInput.open(str(tmp_path / "a.1.exr"))
+    assert np.array_equal(result.read_image(1, 0, 0, 1, "uint"), numbers)
+
+
 def test_log_is_shown_as_film_and_kept_as_it_is(tmp_path):
     black = 10 ** ((95 - 685) / 300)
     dim = linear(FRAMES * 0.7)

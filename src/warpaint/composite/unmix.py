@@ -76,8 +76,3 @@ def adding(change: Field, frame: Image, opacity: Field) -> Layer:
     )
     colour = cv2.add(frame, scaled(change, 255 / np.maximum(alpha, np.float32(1))), dtype=cv2.CV_8U)
     return Layer(colour, opacity=alpha)
-
-
-def true_opacity(layer: Layer, frame: Image) -> Image:
-    """How opaque the paint is, less the source that the layer holds."""
-    return unmixed(layer, frame).cover

@@ -19,8 +19,6 @@ from warpaint.media.plate import Form, Plate, retyped, upright
 from warpaint.media.profiles import colour_of
 
 DEEP_HEADS = (b"v/1\x01", b"SDPX", b"XPDS")  # OpenEXR, and DPX in both byte orders
-TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-DEEP_TYPES = {"uint16", "half", "float", "double"}
 PILLOWS_PSDS = (b"\0\x08\0\x04", b"\0\x08\0\x09")  # depth and mode of 8-bit CMYK and Lab
 WRITERS = {".exr": "openexr", ".dpx": "dpx", ".tif": "tiff", ".tiff": "tiff"}
 LOG_TRANSFERS = {"Printing density", "Logarithmic"}  # DPX's "Linear" is used for video too
@@ -36,11 +34,8 @@ def _oiio() -> Any:
     return OpenImageIO
 
 
-def is_deep(path: Path, head: bytes) -> bool:
-    """Whether this module reads the file that begins with `head`."""
-    if head.startswith(TIFF_HEADS):
-        with _opened(path) as file:
-            return str(file.spec().format) in DEEP_TYPES
+def is_deep(head: bytes) -> bool:
+    """Whether this module reads the file that begins so. A TIFF's head does not tell."""
     if head.startswith(b"8BPS"):
         return head[22:26] not in PILLOWS_PSDS
     return head.startswith(DEEP_HEADS)
@@ -203,12 +198,11 @@ def _parts_like(origin: Path, plate: Plate, writer: str) -> list[tuple[Any, NDAr
         colours, _ = _channels(spec, origin)
         if file.format_name() != writer or len({*colours}) < 3 or _turn(spec) != 1:
             return []
-        parts = [(spec, _read(file, origin, 0, spec.nchannels, _oiio().UNKNOWN))]
+        parts = [_whole_part(file, origin)]
         while writer == "openexr" and file.seek_subimage(len(parts), 0):
-            other = file.spec()
-            parts.append((other, _read(file, origin, 0, other.nchannels, _oiio().UNKNOWN)))
+            parts.append(_whole_part(file, origin))
     left, top, width, height = window
-    values, corner = parts[0][1], (spec.x, spec.y)
+    (spec, values), corner = parts[0], (spec.x, spec.y)
     if plate.touched is None or _lies_outside(plate.touched, spec, window):
         right, bottom = max(left + width, spec.roi.xend), max(top + height, spec.roi.yend)
         spec.x, spec.y = min(left, spec.x), min(top, spec.y)
@@ -223,6 +217,12 @@ def _parts_like(origin: Path, plate: Plate, writer: str) -> list[tuple[Any, NDAr
         if each.get_string_attribute("compression") not in LOSSLESS:
             each["compression"] = "zip"
     return [(spec, values), *parts[1:]]
+
+
+def _whole_part(file: Any, path: Path) -> tuple[Any, NDArray[Any]]:
+    spec = file.spec()
+    has_ids = "uint" in map(str, spec.channelformats)  # which a float would round
+    return spec, _read(file, path, 0, spec.nchannels, "double" if has_ids else spec.format)
 
 
 def _lies_outside(touched: NDArray[Any], spec: Any, window: tuple[int, ...]) -> bool:

@@ -8,14 +8,14 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from threading import Lock
-from typing import IO
+from typing import IO, Any
 
 import av
 import cv2
 import numpy as np
 import PIL.Image
 from numpy.typing import ArrayLike
-from PIL import ExifTags, ImageCms, ImageOps
+from PIL import ExifTags, ImageCms, ImageOps, TiffImagePlugin
 
 from warpaint.errors import WarpaintError
 from warpaint.images import Image
@@ -35,6 +35,7 @@ from warpaint.media.profiles import colour_of, in_srgb
 
 WRITABLE = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".tga", ".webp", *deep.WRITERS}
 SUFFIXES = {*WRITABLE, ".heic", ".heif"}
+STILLS = {*SUFFIXES, ".psd"}  # in a folder, a PSD gives way to its export
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PSD", "JPEG2000", "PPM", "TGA")
 ANIMATED = {"PNG", "WEBP", "GIF", "AVIF"}
 SHAPE_TOLERANCE = 0.06  # image generators round each side to a grid of their own
@@ -52,7 +53,7 @@ def _opened(path: Path) -> Iterator[PIL.Image.Image | None]:
     try:
         # Given a name, Pillow would map the file into memory, which scrambles a turned TIFF.
         with path.open("rb") as file:
-            if deep.is_deep(path, head := file.read(HEAD)):
+            if deep.is_deep(head := file.read(HEAD)) or _is_deep_tiff(file, head):
                 yield None
                 return
             with _identified(file, head) as image:
@@ -78,6 +79,19 @@ def _opened(path: Path) -> Iterator[PIL.Image.Image | None]:
         raise damaged_image(path) from error
 
 
+def _is_deep_tiff(file: IO[bytes], head: bytes) -> bool:
+    if not head.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        return False
+    try:
+        image: Any = _identified(file, head)
+    except PIL.UnidentifiedImageError:  # as with floats in colour
+        return True
+    return (
+        image.mode not in ("I", "CMYK")
+        and max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, [1])) > 8
+    )
+
+
 def _identified(file: IO[bytes], head: bytes) -> PIL.Image.Image:
     file.seek(0)
     if head[4:8] == b"ftyp" and b"avif" not in head:
@@ -87,6 +101,7 @@ def _identified(file: IO[bytes], head: bytes) -> PIL.Image.Image:
             return pillow_heif.HeifImageFile(file)
     with _filtering, warnings.catch_warnings():
         warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
+        warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # an error says enough
         return PIL.Image.open(file, formats=FORMATS)
 
 
@@ -102,14 +117,9 @@ def is_image(path: Path) -> bool:
 
 def is_still(path: Path) -> bool:
     """Whether a source is one picture, and so neither a video nor an animation."""
-    with suppress(WarpaintError):
-        if path.suffix.lower() in {*SUFFIXES, ".psd"}:
-            with _opened(path) as image:
-                return (
-                    not image
-                    or image.format not in ANIMATED
-                    or not getattr(image, "is_animated", False)
-                )
+    if path.suffix.lower() in STILLS:
+        with suppress(WarpaintError), _opened(path) as image:
+            return not (image and image.format in ANIMATED and getattr(image, "is_animated", False))
     return False
 
 

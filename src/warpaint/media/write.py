@@ -68,8 +68,8 @@ class Output:
             )
         for wish in ["prores"] * prores + [codec] * (codec != "auto"):
             if not self.holds(wish):
-                homes = " or ".join(end for end, x in CONTAINERS.items() if wish in x.codecs)
-                title = CODECS[wish].title
+                homes = ", ".join(end for end, x in CONTAINERS.items() if wish in x.codecs)
+                title, homes = CODECS[wish].title, " or ".join(homes.rsplit(", ", 1))
                 raise WarpaintError(f"{name}: {title} needs an output that ends in {homes}")
 
     def holds(self, codec: str) -> bool:

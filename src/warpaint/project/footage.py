@@ -57,7 +57,7 @@ class Footage:
             if self.first is None:
                 self.start = max(0, min(keys, default=0) - PREVIEW_FRAMES // 2)
             self.stop = self.start + PREVIEW_FRAMES
-        margin = 1 + LOOKAHEAD + max(map(len, self.dissolves), default=0) * (self.cuts is not None)
+        margin = 1 + (LOOKAHEAD if self.cuts is None else max(map(len, self.dissolves), default=1))
         limit = None if self.stop is None else max([self.stop, *keys, *others]) + margin
         if self.limit is not None and (limit is None or limit > self.limit):
             self.limit, self.source, self.shots = limit, self.whole.until(limit), []

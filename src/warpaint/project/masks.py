@@ -13,7 +13,7 @@ from warpaint.media.arrays import CHANNELS
 from warpaint.media.clip import Source
 from warpaint.media.masks import MaskClip, is_empty, read_mask
 from warpaint.media.patterns import input_pattern
-from warpaint.media.stills import SUFFIXES, Picture, label, same_shape, wrong_shape
+from warpaint.media.stills import STILLS, Picture, label, same_shape, wrong_shape
 from warpaint.notices import Caution, Notify
 from warpaint.project.coordinates import Coordinates
 from warpaint.project.footage import Footage
@@ -145,7 +145,7 @@ def moving_part(mask: Any, source: Source) -> Any:
     only = mask[0] if isinstance(mask, list | tuple) and len(mask) == 1 else mask
     if isinstance(only, str | Path):
         path = Path(only).expanduser()
-        is_still = path.is_file() and path.suffix.lower() in {*SUFFIXES, ".psd"}
+        is_still = path.is_file() and path.suffix.lower() in STILLS
         return path if input_pattern(path) or (path.exists() and not is_still) else None
     if isinstance(only, list | tuple):
         moves = any(not isinstance(each, str | Path | Mapping) for each in only)

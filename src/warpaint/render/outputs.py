@@ -11,7 +11,7 @@ import cv2
 
 from warpaint.composite.finish import edit_alone, painted_plate
 from warpaint.composite.layers import Layer
-from warpaint.composite.unmix import true_opacity
+from warpaint.composite.unmix import unmixed
 from warpaint.errors import WarpaintError
 from warpaint.images import Image, fitted, resize
 from warpaint.media.plate import Form, Plate
@@ -37,12 +37,13 @@ class Finished(NamedTuple):
             return Plate(fitted(self.image, (form.height, form.width)), colour=form.colour)
         return painted_plate(self.plate, self.layer, self.frame, self.image)
 
-    def opacity(self, form: Form) -> Image:
+    def opacity(self, shape: tuple[int, int]) -> Image:
+        """The paint's own. A model's layer may hold some of the source, in gaps and margins."""
         paint = self.paint
         if paint.opacity is not None and self.frame is not None:
-            paint = paint._replace(opacity=true_opacity(paint, self.frame))
+            paint = unmixed(paint, self.frame)
         layer = paint if self.matte is None else paint.through(self.matte)
-        return resize(layer.cover, (form.height, form.width))
+        return resize(layer.cover, shape)
 
 
 Write = Callable[[Finished], None]
@@ -80,12 +81,12 @@ def claimed(
                 form = output.form(_content(kind, clip.form), (clip.width, clip.height))
                 if kind == "image" and not clip.side and (line := output.losses(clip.form, form)):
                     notify(Caution(line))
-                picture = partial(_picture, kind=kind, source=clip.form, form=form)
-                writers.append((claims[kind](clip, form, partial=is_part), picture))
+                writers.append((claims[kind](clip, form, partial=is_part), kind, form))
 
             def write(frame: Finished) -> None:
-                for writer, picture in writers:
-                    writer(picture(frame))
+                result = frame.result(clip.form) if {"image", "layer"} & {*outputs} else None
+                for writer, kind, form in writers:
+                    writer(_picture(kind, frame, result, form))
 
             return write
 
@@ -128,18 +129,17 @@ def _content(kind: str, source: Form) -> Form:
     return source if kind == "image" else source.plain()
 
 
-def _picture(frame: Finished, *, kind: str, source: Form, form: Form) -> Plate:
-    shape = source.height, source.width
-    if kind == "image":
-        return frame.result(source)
-    if kind == "layer":
-        return edit_alone(frame.plate, frame.result(source), frame.opacity(source), form)
+def _picture(kind: str, frame: Finished, result: Plate | None, form: Form) -> Plate:
+    shape = form.height, form.width
+    if result and kind == "image":
+        return result
+    if result and kind == "layer":
+        return edit_alone(frame.plate, result, frame.opacity(shape), form)
     if kind == "matte":
-        return Plate(fitted(frame.image, shape), colour=form.colour)
-    if kind == "confidence":
-        matte = cv2.convertScaleAbs(resize(frame.layer.confidence, shape), alpha=255)
+        grey = fitted(frame.image[..., 0], shape)
+    elif kind == "confidence":
+        grey = cv2.convertScaleAbs(resize(frame.layer.confidence, shape), alpha=255)
     else:
-        matte = frame.opacity(source)
-    return Plate(
-        cv2.cvtColor(matte, cv2.COLOR_GRAY2RGB), colour=form.colour
-    )  # shares, with no curve
+        grey = frame.opacity(shape)
+    # These are shares, so they are said to be in the output's colour, and no curve bends them.
+    return Plate(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), colour=form.colour)
