@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import takewhile
 from typing import Any
 
 import av
@@ -69,7 +70,7 @@ def depth(data: bytes) -> int:
 
 def tagged_colour(data: bytes) -> Colour | None:
     """What its cICP chunk says, which overrules a profile."""
-    for kind, place in _chunks(data):
+    for kind, place in takewhile(lambda chunk: chunk[0] != b"IDAT", _chunks(data)):
         if kind == b"cICP":
             return Colour.tagged(*data[place : place + 2].ljust(2, b"\0"))
     return None
