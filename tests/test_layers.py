@@ -22,7 +22,7 @@ MAY_IMPORT = dict.fromkeys(CORE, frozenset()) | {
     "pdiff": {"diffusion", "evaluate"},
     "training": BELOW_MODELS | {"models"},
 }
-FRONTS = {"api", "options", "projects", "cli", "web"}
+FRONTS = {"api", "options", "projects", "cli", "web", "comfyui"}
 
 
 def imports(file):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Literal
@@ -103,6 +104,24 @@ def suggest(*clips: Path, painter: str = "cel", count: int = 2, frames: int = 60
             result = [*warpaint.restyle_frames(source, painted, resume=False)]
             off = [handwork.judge(result[i], source[i], both)["off"] for i, both in judged.items()]
             print(f"{clip.stem}: {name} {keys}: {np.mean(off):.1f}%, at worst {max(off):.1f}%")
+
+
+@app.command
+def editor(*clips: Path, painter: str = "cel", frames: int = 60) -> None:
+    """Off-style area when a painter is the editor, with the keyframes that it adds and without."""
+    for clip in clips or [CLIP]:
+        source, paint = footage(clip, frames, 320), PAINTERS[painter]
+        judged = {i: handwork.takes(paint, source, i) for i in range(3, len(source), 5)}
+        for name, options in {"added": {}, "none": {"rework": 0}}.items():
+            model = partial(_painted_like, paint, source[0], np.random.default_rng(0))
+            result = [*warpaint.restyle_frames(source, model=model, resume=False, **options)]
+            off = [handwork.judge(result[i], source[i], both)["off"] for i, both in judged.items()]
+            flicker = handwork.flicker(result, source)
+            print(f"{clip.stem}: {name}: {np.mean(off):.1f}% ({max(off):.1f}%), {flicker=:.2f}")
+
+
+def _painted_like(paint, first, rng, frame):
+    return paint(frame, first, rng)
 
 
 def panorama(width: int, height: int) -> np.ndarray:

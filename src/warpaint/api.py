@@ -13,7 +13,7 @@ from warpaint.images import Image
 from warpaint.media.read import frame_at, open_clip, picture_to_paint
 from warpaint.media.stills import WRITABLE, write_image
 from warpaint.notices import Notify, Progress, log
-from warpaint.options import Options
+from warpaint.project.options import FileOptions
 from warpaint.project.pictures import Pictures
 from warpaint.project.pins import Pins
 from warpaint.project.selections import Masks
@@ -54,7 +54,8 @@ def restyle(
     An exception from `progress` stops the run; the same call then goes on where it stopped.
     `notify` hears what a user should know, which is logged otherwise. With `distributed`, the
     processes of one `torchrun` share the work, and the first writes the output.
-    `options` are the fields of `Options`, and `model` may also be a `Model` of your own.
+    `options` are the fields of `Options`, and `model` may also be a diffusers pipeline, a function
+    from a picture to a picture, or a `Model` of your own.
     Input that cannot be used raises `WarpaintError`.
     """
     project, model = gathered(source, options, keyframe, mask, pin, remove)
@@ -131,14 +132,17 @@ def export_frame(
         claim = partial(outputs.still, path)
         deque(_run(project, model, claim, Place(), progress, notify or log, at=at), 0)
         return path
-    chosen, clip = Options(**project.options), open_clip(project.source)
+    chosen, clip = FileOptions.among(project.options), open_clip(project.source)
     with staged(path, overwrite=chosen.overwrite, inputs=clip.files, folder=False) as draft:
         index = clip.numbering.index(at, "at", notify or log)
-        if chosen.prompt:
+        if "prompt" in project.options or callable(model):
             from warpaint.models.choice import load_model  # which waits for torch
 
             frame = frame_at(clip, index)
-            write_image(draft, load_model(project.options).edit(frame, None))
+            write_image(
+                draft,
+                load_model(project.options, own=model, notify=lambda _: None).edit(frame, None),
+            )
         else:
             write_image(draft, picture_to_paint(clip, index))
     return path

@@ -18,7 +18,7 @@ class LookOptions(PromptOptions, FileOptions, ModelOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in PromptOptions.among(vars(self)).changed() if self.prompt is None else ():
-            raise WarpaintError(f"{name} is for Stable Diffusion, and needs a prompt")
+            raise WarpaintError(f"{name} is for an image model, and needs a prompt")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from warpaint.errors import WarpaintError
+from warpaint.models.flowvid.options import FOR_ANY_EDITOR, PromptOptions
 from warpaint.models.protocol import Model
 from warpaint.notices import Notify, log
 from warpaint.options import Options
@@ -49,7 +50,7 @@ def gathered(
     mask: Masks | None = None,
     pin: Pins | None = None,
     remove: Masks | None = None,
-) -> tuple[Project, Model | None]:
+) -> tuple[Project, Any]:
     """One call's arguments as a checked project.
 
     Keyframes, still masks, pins and removals join a project's, and replace those on their frames.
@@ -60,7 +61,9 @@ def gathered(
     options = project.options | options
     if isinstance(options.get("model"), type):
         raise WarpaintError(f"model must be made first, as in {options['model'].__name__}()")
-    model = options.pop("model") if isinstance(options.get("model"), Model) else None
+    model = options.pop("model") if _is_own(options.get("model")) else None
+    # A function is an editor with no prompt, which these options otherwise need.
+    own = {name: options.pop(name) for name in FOR_ANY_EDITOR & options.keys() if callable(model)}
     keyframes: Any = [keyframe] if keyframe is not None else []
     masks: Any = project.masks if mask is None else mask
     if project.keyframes is not None:
@@ -73,8 +76,13 @@ def gathered(
         masks=masks,
         pins=_joined(pin, project.pins),
         removals=_joined(remove, project.removals),
-        options=Options(**options).changed(),
+        options=Options(**options).changed() | PromptOptions(**own).changed(),
     ), model
+
+
+def _is_own(model: object) -> bool:
+    """A `Model`, a function or a diffusers pipeline, as against the name of one."""
+    return isinstance(model, Model) or callable(model)
 
 
 def _joined(new: Any, own: Any) -> Any:

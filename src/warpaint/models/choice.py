@@ -3,14 +3,16 @@
 Marks need no network, so torch is imported only once something else does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from warpaint.errors import WarpaintError
+from warpaint.models.editors.model import Editor, EditorModel, FunctionEditor
 from warpaint.models.edits.model import EditsModel
-from warpaint.models.flowvid.options import PromptOptions
+from warpaint.models.flowvid.options import FOR_ANY_EDITOR, FOR_FLOWVID, PromptOptions
 from warpaint.models.options import ModelOptions
 from warpaint.models.protocol import Model
 from warpaint.notices import Notify, log
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
     import torch
 
     from warpaint.models.builtin.model import BuiltinModel
+
+FLOWVID_BYTES = 7.5e9  # a GPU that is sold as 8 GB reports a little less
+
+Own = Model | Callable[..., Any] | None  # a user's model, editing function or diffusers pipeline
 
 
 def load_trackers(
@@ -41,28 +47,95 @@ def load_trackers(
 
 
 def load_model(
-    options: Mapping[str, Any], trackers: Trackers = Trackers(), frames: int = 1, gpu: int = 0
+    options: Mapping[str, Any],
+    trackers: Trackers = Trackers(),
+    frames: int = 1,
+    gpu: int = 0,
+    *,
+    own: Own = None,
+    notify: Notify = log,
 ) -> Model:
     """For a video of so many `frames`, which tells whether compiling will pay."""
+    if isinstance(own, Model):
+        return own
     chosen, prompted = ModelOptions.among(options), PromptOptions.among(options)
-    if prompted.prompt is None:
-        look = cache(lambda: replace(_builtin(chosen, trackers, gpu), steps=chosen.steps or 1))
-        if chosen.weights:  # so that bad ones are refused before any work
-            look()
-        return EditsModel(look, trackers, chosen.kind, chosen.stick or 0)
-    from warpaint.models.flowvid.loading.load import load
+    if own is None and prompted.prompt is None:
+        return _carrier(chosen, trackers, gpu)
+    editor = _editor(own, chosen, prompted, trackers, frames, gpu)
+    if isinstance(editor, Model) and _by_flowvid(editor, notify):
+        return editor
+    carrier = _carrier(replace(chosen, steps=None, merge=0), trackers, gpu)
+    return EditorModel(
+        editor=editor,
+        carrier=carrier,
+        seed=chosen.seed,
+        lightly=prompted.rework,
+        calibration=prompted.calibration,
+    )
 
+
+def _carrier(chosen: ModelOptions, trackers: Trackers, gpu: int) -> Model:
+    look = cache(lambda: replace(_builtin(chosen, trackers, gpu), steps=chosen.steps or 1))
+    if chosen.weights:  # so that bad ones are refused before any work
+        look()
+    return EditsModel(look, trackers, chosen.kind, chosen.stick or 0)
+
+
+def _editor(
+    own: Any,
+    chosen: ModelOptions,
+    prompted: PromptOptions,
+    trackers: Trackers,
+    frames: int,
+    gpu: int,
+) -> Editor:
+    if own is not None and not hasattr(own, "components"):  # as a diffusers pipeline has
+        for name in sorted(prompted.changed().keys() - FOR_ANY_EDITOR):
+            raise WarpaintError(f"{name} has no effect on a function")
+        return FunctionEditor(own)
+    from warpaint.models.flowvid.loading.load import load  # which says if the extra is missing
+
+    # isort: split
+    from warpaint.models.editors.loading import named_editor, own_editor
+    from warpaint.models.flowvid.loading.weights import is_stable
+
+    device = _device(chosen, gpu)
+    shared: dict[str, Any] = {"steps": chosen.steps, "merge": chosen.merge}
+    if own is not None or not (prompted.route == "flowvid" or is_stable(prompted)):
+        return (
+            own_editor(own, prompted, **shared) if own else named_editor(prompted, device, **shared)
+        )
     # Stable Diffusion hands over a new keyframe every few frames: too often for a slow fit.
+    builtin = replace(_builtin(chosen, trackers, gpu), fit_steps=0)
     return load(
         prompted,
-        replace(_builtin(chosen, trackers, gpu), fit_steps=0),
-        steps=chosen.steps,
+        builtin,
         seed=chosen.seed,
-        device=_device(chosen, gpu),
+        device=device,
         frames=frames,
         flows=trackers.flows,
-        merge=chosen.merge,
+        **shared,
     )
+
+
+def _by_flowvid(model: Any, notify: Notify) -> bool:
+    """Where it is asked for, by name or by an option that only it has, and where it is quick."""
+    import torch
+
+    options, device = model.options, model.unet.device
+    if model.parts.net.inflated and (options.route == "keyframes" or "rework" in options.changed()):
+        raise WarpaintError(f"{options.model}: was trained for the route flowvid")
+    if options.route != "auto" or "rework" in options.changed():
+        return bool(options.route == "flowvid")
+    if model.parts.net.inflated or FOR_FLOWVID & options.changed().keys():
+        return True
+    if device.type == "cuda" and torch.cuda.mem_get_info(device)[1] > FLOWVID_BYTES:
+        return True
+    notify(
+        "with no GPU of 8 GB, Stable Diffusion paints only keyframes, and the built-in model "
+        "carries them; --route flowvid draws more"
+    )
+    return False
 
 
 def _builtin(options: ModelOptions, trackers: Trackers, gpu: int) -> "BuiltinModel":

@@ -24,6 +24,8 @@ class Model(ABC):
 
     prompted = False  # it has a look of its own, and so needs no keyframe
     looks_ahead = False  # a frame's result depends on where its span ends
+    reworks = False  # it adds keyframes of its own, where the look grows weak
+    drawn_share = 0.0  # of the frames: each of so many takes about as long as one `edit`
 
     @abstractmethod
     def propagate(
@@ -46,6 +48,10 @@ class Model(ABC):
         assert like
         (layer,) = self.propagate(like, [frame])
         return over(layer, frame)
+
+    def rework(self, frame: Image, carried: Layer, like: Keyframe) -> Image:
+        """A keyframe from the paint that was `carried` to a frame, and began as `like`."""
+        return over(carried, frame)
 
     def describe(self, keyframe: Keyframe) -> str | None:
         """What it takes a keyframe's edit for, such as "a mark", unless that is a look."""

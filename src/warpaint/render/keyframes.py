@@ -10,6 +10,7 @@ from warpaint.media.read import frame_at
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.project.footage import Footage
 from warpaint.project.paintings import Painting
+from warpaint.render.forecast import Forecast
 from warpaint.render.reel import packed
 from warpaint.render.store import Store
 from warpaint.tracking.shots import palette
@@ -19,9 +20,14 @@ class Keyframes:
     """Call it with a frame's number. Pictures load when needed, so there can be any number."""
 
     def __init__(
-        self, painted: Mapping[int, Painting], footage: Footage, model: Model, store: Store
+        self,
+        painted: Mapping[int, Painting],
+        footage: Footage,
+        model: Model,
+        store: Store,
     ) -> None:
         self.painted, self.footage, self.model, self.store = painted, footage, model, store
+        self.forecast = Forecast()
         self.last: dict[int, Keyframe] = {}
 
     def __call__(self, index: int) -> Keyframe:
@@ -46,7 +52,12 @@ class Keyframes:
         frame = frame_at(self.footage.clip, index)
         like = None if self.model.prompted else self._read(self.closest(index))
         name = digest("keyframe", self.model.edit_fingerprint, frame, *like or ())
-        return Keyframe(frame, stored(self.store, name, lambda: self.model.edit(frame, like)))
+
+        def edit() -> Image:
+            with self.forecast.picture():
+                return self.model.edit(frame, like)
+
+        return Keyframe(frame, stored(self.store, name, edit))
 
 
 def stored(store: Store, name: str, make: Callable[[], Image]) -> Image:

@@ -5,9 +5,8 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from warpaint.errors import WarpaintError
-from warpaint.models.choice import load_model, load_trackers
+from warpaint.models.choice import Own, load_model, load_trackers
 from warpaint.models.options import ModelOptions
-from warpaint.models.protocol import Model
 from warpaint.notices import Notify
 from warpaint.project.inputs import Inputs
 from warpaint.project.options import ProjectOptions
@@ -28,7 +27,7 @@ PREVIEW_RESOLUTION = 192
 
 def run(
     project: Parts,
-    model: Model | None,
+    own: Own,
     claim: outputs.Claim,
     place: Place,
     progress: Callable[[int, int], object] | None,
@@ -39,13 +38,20 @@ def run(
 ) -> Generator[Finished, None, None]:
     """Yield each frame once it is written: only the one `at`, or only its `matte`, if so asked."""
     options, chosen, lines = project.options, ProjectOptions.among(project.options), list[str]()
+    begun = False
+
+    def say(line: str) -> None:
+        """Lines wait until all is checked, so that an error is the only one."""
+        if not place.rank:
+            (notify if begun else lines.append)(line)
+
     if place.processes > 1 and not chosen.resume:
         raise WarpaintError("several processes share their work on disk, so they need resume")
     if chosen.preview:
         resolution = min(ModelOptions.among(options).resolution, PREVIEW_RESOLUTION)
         options = options | {"resolution": resolution}
-    inputs = Inputs(project, chosen, lines.append, at)
-    prompted = model.prompted if model else options.get("prompt") is not None
+    inputs = Inputs(project, chosen, say, at)
+    prompted = getattr(own, "prompted", own is not None or options.get("prompt") is not None)
     if matte and not inputs.masked:
         raise WarpaintError("give a mask, such as a point on the object: --mask 310,200")
     if not (matte or inputs.given or inputs.removes or prompted):
@@ -70,15 +76,16 @@ def run(
         )
         edits: list[Edit] = []
         if inputs.given or prompted:
-            plain = model = model or load_model(options, trackers, count // place.processes, gpu)
+            share = count // place.processes
+            plain = model = load_model(options, trackers, share, gpu, own=own, notify=say)
             if prompted and inputs.touch_ups:  # a prompt would paint all of their frames anew
                 plain = load_model(options | {"prompt": None}, trackers, gpu=gpu)
             painted = [*painted_edits(inputs, model, plain, store)]
             edits = pinned(painted, inputs, store, lambda: progress and progress(0, count))
         edits = [*removal_edits(inputs, trackers, store), *edits]
         film = (Matte if matte else Film)(inputs, edits, trackers, store, place)
-        write = begin(inputs.footage, lines.append)
-        for line in () if place.rank else lines:  # only now, so that an error is the only line
+        write, begun = begin(inputs.footage, say), True
+        for line in lines:
             notify(line)
         steps = film.steps
         for done, frame in enumerate(stack.enter_context(closing(ahead(film.frames()))), 1):

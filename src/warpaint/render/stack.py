@@ -1,6 +1,7 @@
 """A film's edits from the bottom up, and how their layers of one frame become one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from textwrap import shorten
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from warpaint.models.protocol import Model
 from warpaint.project.inputs import Inputs, painted_back
 from warpaint.project.paintings import ByFrame
 from warpaint.render.edits import Edit, is_whole
+from warpaint.render.forecast import Forecast
 from warpaint.render.keyframes import Keyframes
+from warpaint.render.reworked import Reworked
 from warpaint.render.store import Store
+
+LISTED = 60  # characters of a list of frames
 
 
 def painted_edits(inputs: Inputs, model: Model, plain: Model, store: Store) -> Iterator[Edit]:
@@ -63,10 +68,17 @@ def _base(inputs: Inputs, model: Model, store: Store) -> Edit:
             closest = footage.source.numbering.shown(keyframes.closest(index))
             look = f"the look of keyframe {closest}"
         inputs.notify(f"{footage.name(shot)} has no painted keyframe, and takes {look}")
+    reworked = Reworked(keyframes, [*painted, *made]) if model.reworks else None
+    if added := sorted(reworked.origins if reworked else ()):
+        shown = ", ".join(str(footage.source.numbering.shown(index)) for index in added)
+        inputs.notify(f"the look grows weak, and so gets more keyframes: {shorten(shown, LISTED)}")
+    if model.prompted:
+        pictures = len(made) + len(added) + model.drawn_share * len(footage.wanted)
+        keyframes.forecast = Forecast(pictures, inputs.notify)
     return Edit(
         model=model,
-        keyframe=keyframes,
-        keys=[*painted, *made],
+        keyframe=reworked or keyframes,
+        keys=[*painted, *made, *added],
         painted=[*painted],
         shots=footage.shots,
         on=inputs.options.on,

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from warpaint.bookmarks import Bookmark
 from warpaint.errors import WarpaintError, writing
+from warpaint.media.spool import Spool, spool
 from warpaint.notices import Caution, Notify, log
 from warpaint.render.reel import INDEX_BYTES, Reel
 from warpaint.staging import abandoned, claimed_folder
@@ -42,6 +43,11 @@ class Store:
         self.folder, self.limit, self.lasting, self.notify = folder, limit, lasting, notify
         self.used: dict[Path, None] = {}  # in the order of their use
         self.room, self.reserve, self.full = 0.0, 0, False  # bytes, bytes, and whether it gave up
+        self.spools = ExitStack()
+
+    def spool(self) -> Spool:
+        """For pictures that only this run needs, and that must not give way."""
+        return self.spools.enter_context(spool(self.folder))
 
     @contextmanager
     def reel(self, name: str, sources: Sequence[int], *, waits: bool = True) -> Iterator[Reel]:
@@ -145,13 +151,15 @@ def open_store(
             shutil.rmtree(left, ignore_errors=True)
         with claimed_folder(SCRATCH) as scratch:
             (folder := scratch / f"work-v{VERSION}").mkdir()
-            yield Store(folder, limit, lasting=False)
+            with (store := Store(folder, limit, lasting=False)).spools:
+                yield store
         return
     folder = home() / f"work-v{VERSION}"
     store = Store(folder, limit if bounded else math.inf, lasting=True, notify=notify)
     with store.writing():
         folder.mkdir(parents=True, exist_ok=True)
-    yield store
+    with store.spools:
+        yield store
     if finishes:
         for path in store.used:
             path.with_suffix(".unfinished").unlink(missing_ok=True)

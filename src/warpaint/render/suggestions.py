@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpaint.errors import WarpaintError
-from warpaint.images import Field, Image, resize
+from warpaint.images import resize
 from warpaint.media.read import picture_to_paint
 from warpaint.media.spool import Spool, spool
 from warpaint.media.stills import write_image
@@ -23,16 +23,10 @@ from warpaint.project.pictures import check_frame, listed
 from warpaint.project.placing import place_paintings
 from warpaint.project.timeline import Span, Stretch, plan
 from warpaint.staging import staged
-from warpaint.tracking.fields import distortion, grey, mean, slopes
-from warpaint.tracking.flow import magnitude
-from warpaint.tracking.track import Track
-from warpaint.tracking.trackers import Trackers
+from warpaint.tracking.holding import GRID, TRACKERS, held
 
-TRACKERS = Trackers(resolution=112)
-GRID = 8, 8  # cells in which each frame's confidence is kept
 QUANTILES = (0.3, 0.5, 0.75)  # of what a stretch lacks: the frames that are tried
 LOST = 0.03  # a tracked share below which a keyframe has no more to give
-CHANGED, BENT = 8.0, 0.4  # the mismatch in levels, and the distortion, at which paint half holds
 WORTHWHILE = 0.5  # frames' worth of picture that a keyframe must add
 
 Reach = dict[int, NDArray[np.float16]]  # a keyframe's confidence, for each frame that it reaches
@@ -100,18 +94,6 @@ def _keys(keyframes: Any, footage: Footage, notify: Notify) -> tuple[list[int], 
     return keys, [each.picture for each in given if isinstance(each.picture, Path)]
 
 
-def _held(frame: Image, track: Track) -> Field:
-    """For each cell, how well the keyframe's paint holds, which is 1 less its part in the failure.
-
-    Paint fails where it is lost, bent or lies on something that has changed. That shows where the
-    picture has structure, and hardly on a blank wall, so cells count by their contrast.
-    """
-    bent = np.square(distortion(track.to_key) / BENT)
-    holds = track.tracked / (1 + np.square(track.mismatch / CHANGED) + bent)
-    structure = np.sqrt(mean(magnitude(*slopes(grey(frame))), 5) + 1)
-    return 1 - resize((1 - holds) * structure / structure.mean(), GRID)
-
-
 class Survey:
     """How much of each frame is tracked from the keyframes next to it."""
 
@@ -166,7 +148,7 @@ class Survey:
     def _track(self, span: Span) -> Iterator[tuple[int, NDArray[np.float16]]]:
         tracker = TRACKERS.dense(self.frames[span.key])
         for index in span.indices:
-            confidence = _held(self.frames[index], tracker(self.frames[index]))
+            confidence = held(self.frames[index], tracker(self.frames[index]))
             self.tick()
             yield index, confidence.astype(np.float16)
             if confidence.mean() < LOST:

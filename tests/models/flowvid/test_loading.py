@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
 
 from warpaint.errors import WarpaintError
+from warpaint.models.choice import load_model
 from warpaint.models.flowvid.loading.weights import Weights
 
 UNET = "unet/diffusion_pytorch_model.safetensors"
@@ -90,6 +91,10 @@ def test_a_single_file_equals_its_folder(pipeline, loaded, options, toy, tmp_pat
         torch.testing.assert_close(found, wanted, atol=0, rtol=0)
     np.testing.assert_allclose(ours.edit(pan(1)[0]), expected.edit(pan(1)[0]), atol=1)
 
+    save_file({name.replace("text_model.", ""): x for name, x in weights.items()}, file)
+    older = loaded(**given).parts.text_encoder.state_dict()
+    torch.testing.assert_close(older, expected.parts.text_encoder.state_dict(), atol=0, rtol=0)
+
     save_file(weights | {"v_pred": torch.zeros(0)}, file)
     assert Weights.find(options(**given)).prediction == "v_prediction"
     with pytest.raises(WarpaintError, match="the LoRA of fast predicts noise"):
@@ -99,6 +104,63 @@ def test_a_single_file_equals_its_folder(pipeline, loaded, options, toy, tmp_pat
     save_file(weights, file)
     with pytest.raises(WarpaintError, match="fine tune"):
         loaded(**given)
+
+
+@pytest.mark.parametrize("name", ["folder", "file.safetensors"])
+def test_another_vae_replaces_the_model_s_own(pipeline, loaded, tmp_path, name):
+    torch.nn.init.normal_(pipeline.vae.decoder.conv_out.weight)
+    pipeline.vae.save_pretrained(tmp_path / "folder")
+    weights = {
+        original_name("vae", key).removeprefix("first_stage_model."): x.contiguous()
+        for key, x in pipeline.vae.state_dict().items()
+    }
+    save_file(weights, tmp_path / "file.safetensors")
+    found = loaded(vae=str(tmp_path / name)).parts.vae
+    assert torch.equal(found.decoder.conv_out.weight, pipeline.vae.decoder.conv_out.weight)
+
+
+def test_a_vae_that_overflows_in_half_precision_goes_on_in_single(parts):
+    latents = torch.ones(1, 4, 8, 8)
+    parts.vae.requires_grad_(False).decoder.conv_in.weight.mul_(1e5)
+    parts.vae.half().float()
+    expected = parts.decode(latents)
+    parts.vae.half()
+    assert torch.equal(parts.decode(latents), expected) and parts.vae.dtype == torch.float32
+
+
+def test_an_early_fine_tune_that_says_32_works_at_64(parts):
+    parts.net.unet.register_to_config(sample_size=32, cross_attention_dim=768)
+    assert parts.native_size == 64 * parts.vae_scale
+
+
+def test_a_long_prompt_is_read_in_pieces(parts):
+    whole, short = parts.embed(["an old tale of ink", "red"])
+    assert torch.allclose(whole, parts.embed(["an old tale", "of ink"]).flatten(0, 1), atol=1e-6)
+    assert torch.allclose(short, parts.embed(["red", ""]).flatten(0, 1), atol=1e-6)
+
+
+def test_clip_skip_counts_layers_from_the_last(pipeline, parts):
+    config = pipeline.text_encoder.config
+    config.num_hidden_layers = 3
+    parts.text_encoder = type(pipeline.text_encoder)(config)
+    whole, skipping = parts.embed(["ink"]), parts.embed(["ink"], 2)
+    del parts.text_encoder.encoder.layers[-1]
+    assert torch.equal(skipping, parts.embed(["ink"])) and not torch.equal(skipping, whole)
+
+
+@pytest.mark.parametrize(
+    ("options", "keyframes", "says"),
+    [
+        ({}, True, True),
+        ({"route": "keyframes"}, True, False),
+        ({"route": "flowvid"}, False, False),
+        ({"interval": 2}, False, False),
+    ],
+)
+def test_on_a_cpu_stock_weights_paint_keyframes_and_say_so(toy, options, keyframes, says):
+    given, said = {"model": str(toy / "base"), "controlnet": str(toy / "canny")}, []
+    model = load_model({"prompt": "ink", "device": "cpu", **given, **options}, notify=said.append)
+    assert (model.reworks, "paints only keyframes" in "".join(said)) == (keyframes, says)
 
 
 def test_a_folder_of_half_precision_variants_loads(pipeline, options, tmp_path):
@@ -254,7 +316,10 @@ def test_damage_gets_one_line(loaded, base, file, damage, message):
         ({"model": "{toy}/base/" + UNET}, "holds no U-Net"),
         ({"controlnet": "{toy}/base/unet"}, "is not a ControlNet"),
         ({"lora": "{toy}/canny"}, "is not a LoRA"),
-        ({"prompt": "a very long prompt"}, "prompt is 15 tokens long, and the model reads only 10"),
+        ({"prompt": "long " * 900}, "prompt is longer than 4000 characters"),
+        ({"clip_skip": 2}, "clip_skip must be a whole number from 1 to 1"),
+        ({"vae": "{toy}/canny"}, "canny: does not fit"),
+        ({"route": "keyframes", "interval": 2}, "interval is for the route flowvid"),
         ({"base": "{toy}/base"}, "base would have no effect"),
         ({"steps": 1000}, "steps must be from 1 to 999"),
     ],

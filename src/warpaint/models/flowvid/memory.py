@@ -9,8 +9,9 @@ from warpaint.errors import WarpaintError
 
 
 def out_of_memory(error: RuntimeError) -> bool:
-    """MPS has no class of its own for it."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+    """MPS has no class of its own for it, and other words for one buffer that is too large."""
+    said = any(words in str(error) for words in ("out of memory", "Invalid buffer size"))
+    return said or isinstance(error, torch.OutOfMemoryError)
 
 
 @contextmanager

@@ -66,21 +66,28 @@ class StableModel(Model):
     def edit_fingerprint(self) -> str:
         return digest(self.fingerprint, self.parts.net.inflated and self.base().digest())
 
+    @property
+    def drawn_share(self) -> float:  # type: ignore[override]
+        return 1 / self.options.interval
+
     def edit(self, frame: Image, like: Keyframe | None = None) -> Image:
-        """The prompt's edit of one frame. A trained network needs one, so its base makes it."""
+        return self.draw(frame, frame, 1, self.seed)
+
+    def draw(self, source: Image, start: Image, share: float, seed: int) -> Image:
+        """As an `Editor`. A trained network needs a keyframe, so its base makes that."""
         parts = self.base() if self.parts.net.inflated else self.parts
-        exactly = replace(self.options, fusion=0, reuse=1, guided=1)
-        source = self._working(frame)[None]
+        exactly = replace(self.options, route="auto", fusion=0, reuse=1, guided=1)
+        small, generator = self._working(source)[None], torch.Generator().manual_seed(seed)
         with fitting_in_memory(), self.queue.used():
-            latents = parts.to(self.unet.device).encode(to_tensor(source))
-            strength = torch.full_like(latents, self.options.strength)
-            start = Start(latents, strength, np.zeros(1, np.float32))
+            latents = parts.to(self.unet.device).encode(to_tensor(self._working(start)[None]))
+            strength = torch.full_like(latents, share * self.options.redrawn)
+            begin = Start(latents, strength, np.zeros(1, np.float32))
             with self.compiler.running(graphs=False):
-                latents = self._draw(parts, source, start, self._generator(), exactly)
+                latents = self._draw(parts, small, begin, generator, exactly)
             painted = to_images(parts.decode(latents))[0]
         if parts is not self.parts:
             parts.to(torch.device("cpu"))
-        return lift(painted, frame)
+        return lift(painted, source)
 
     def propagate(
         self, keyframe: Keyframe, frames: Iterable[Image], bookmark: Bookmark | None = None
@@ -103,7 +110,7 @@ class StableModel(Model):
         """Each is anchored on the last frame of the one before, and bookmarked."""
         interval = self.options.interval
         anchor = Keyframe(*map(self._working, key))
-        palette, generator, trust = Palette(anchor), self._generator(), 1.0
+        palette, generator, trust = Palette(anchor), torch.Generator().manual_seed(self.seed), 1.0
         if bookmark:
             key, trust = Keyframe(bookmark["source"], bookmark["painted"]), float(bookmark["trust"])
             anchor = Keyframe(self._working(key.source), key.painted)
@@ -184,14 +191,14 @@ class StableModel(Model):
         net = parts.net
         prompts = [options.negative_prompt, options.prompt or ""]
         guidance = options.guidance(trained=net.inflated)
-        text = parts.embed(prompts if guidance > 1 else prompts[1:])
+        text = parts.embed(prompts if guidance > 1 else prompts[1:], options.clip_skip)
         hint = net.embed_hint(self.hints(sources)[None].to(text))[0]
         scale = options.control_weight(trained=net.inflated)
         context = Context(net, text, hint, start.conditions, scale, guidance, unwanted)
         source = None
         if options.fusion:
             net.choose_fusion_layers(options.fusion_layers)
-            text = parts.embed([options.source_prompt])
+            text = parts.embed([options.source_prompt], options.clip_skip)
             seen = Context(net, text, hint, start.source_conditions(), scale, 1.0, unwanted)
             source = Fusion(seen, parts.encode(to_tensor(sources)), options.fusion)
         # Stock weights flicker less if all frames share their noise; trained ones never saw that.
@@ -209,6 +216,3 @@ class StableModel(Model):
         side = self.options.size or self.parts.native_size
         shape = working_shape(frame.shape, side, self.parts.size_multiple)
         return resize(frame, shape, cv2.INTER_CUBIC)
-
-    def _generator(self) -> torch.Generator:
-        return torch.Generator().manual_seed(self.seed)

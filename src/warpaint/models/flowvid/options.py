@@ -8,6 +8,7 @@ from warpaint.settings import Count, Group, Range
 
 Between = Literal["builtin", "flow"]
 Control = Literal["canny", "depth"]
+Route = Literal["auto", "keyframes", "flowvid"]
 Condition = Literal["warped", "mask", "first"]
 FusionLayers = Literal["decoder", "all"]
 
@@ -19,10 +20,22 @@ CONTROLNETS = {
 DEPTH_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
 LCM_LORA = "latent-consistency/lcm-lora-sdv1-5"
 STEPS, FAST_STEPS = 20, 4
+STRENGTH = 0.8
+LONGEST_PROMPT = 4000  # characters
+
+# Options of FlowVid's route alone, and those of Stable Diffusion 1.5 on either route.
+FOR_FLOWVID = {
+    *("source_prompt", "tracked_strength", "guided", "reuse", "interval", "between", "batch"),
+    *("fusion", "fusion_layers", "conditions", "compile"),
+}
+FOR_ANY_EDITOR = {"rework", "calibration"}  # a function too, which has no prompt
+FOR_STABLE = {*FOR_FLOWVID, "base", "control", "controlnet", "control_scale"}
+FOR_STABLE |= {"depth_model", "clip_skip"}
 
 _LIMITS = {
     "strength": Range(0, 1),
     "tracked_strength": Range(0, 1),
+    "rework": Range(0, 1),
     "fusion": Range(0, 1),
     "guidance_scale": Range(1, 50),
     "guided": Range(0, 1),
@@ -32,6 +45,7 @@ _LIMITS = {
     "batch": Count(2, 64),
     "size": Count(16, 2048),
     "reuse": Count(1, 10),
+    "clip_skip": Count(1, 12),
 }
 
 
@@ -44,8 +58,11 @@ class PromptOptions(Group):
     source_prompt: str = ""
     """The source, in words. It guides the inversion behind --fusion."""
     model: str = BASE
-    """A model of the Stable Diffusion 1.5 family, or a checkpoint of `warpaint train`: a Hub id,
-    a folder or a safetensors file."""
+    """Any diffusers model that edits pictures, such as SDXL, FLUX Kontext or Qwen-Image-Edit, or a
+    checkpoint of `warpaint train`: a Hub id or a folder, or for Stable Diffusion 1.5 one file."""
+    route: Route = "auto"
+    """With keyframes, the model paints a few, and the built-in model carries them. With flowvid,
+    Stable Diffusion 1.5 draws one frame in every few, which is its default on a GPU of 8 GB."""
     base: str | None = None
     """Where a single file finds the rest of its model, as a Hub id or a folder. By default, the
     model that a checkpoint was trained from, or else Stable Diffusion 1.5."""
@@ -62,13 +79,21 @@ class PromptOptions(Group):
     """A style LoRA: a Hub id, a folder or a safetensors file."""
     lora_scale: float = 1.0
     """The weight of --lora."""
-    strength: float = 0.8
-    """How much is redrawn, from 0 to 1, in the keyframe and wherever motion reveals something."""
+    vae: str | None = None
+    """Another VAE than the model's own: a Hub id, a folder or a safetensors file."""
+    clip_skip: int = 1
+    """Which of CLIP's layers is read, from the last. Many fine-tunes of 1.5 ask for 2."""
+    strength: float | None = None
+    """How much is redrawn, from 0 to 1. By default 0.8 for Stable Diffusion 1.5, whose ControlNet
+    keeps the layout, and 0.5 to 0.75 for other models."""
+    rework: float = 0.4
+    """Where the look grows weak, the model reworks the result as a new keyframe, with this share of
+    --strength. 0 adds no keyframes."""
     tracked_strength: float = 0.0
     """How much stock weights redraw where the paint was tracked; never more than --strength."""
     guidance_scale: float | None = None
-    """How firmly the prompt is followed. By default 7.5; 1 with --fast, and for a trained
-    checkpoint after the first frame."""
+    """How firmly the prompt is followed. By default the model's own, such as 7.5; none with
+    --fast, and for a trained checkpoint after the first frame."""
     guided: float = 1.0
     """After the first frame, the share of the steps, from the first, that take guidance. The
     others cost half."""
@@ -76,7 +101,8 @@ class PromptOptions(Group):
     """After the first frame, the steps that one whole pass of the networks serves; 1 is exact.
     By default 2 for stock weights at 20 steps or more, and otherwise 1."""
     fast: bool = False
-    """Take 4 unguided steps with the LCM LoRA instead of 20 guided ones, and --between flow."""
+    """Take 4 unguided steps. Stable Diffusion 1.5 gets the LCM LoRA for that, and --between flow;
+    any other model must be a distilled one."""
     size: int | None = None
     """The model works on about this many pixels squared. By default its own size, such as 512."""
     interval: int = 4
@@ -103,15 +129,27 @@ class PromptOptions(Group):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("prompt", "model", "base", "controlnet", "depth_model", "lora"):
+        for name in ("prompt", "model", "base", "controlnet", "depth_model", "lora", "vae"):
             if (text := getattr(self, name)) is not None and not str(text).strip():
                 raise WarpaintError(f"{name} is empty")
+        for name in ("prompt", "negative_prompt", "source_prompt"):
+            if len(getattr(self, name) or "") > LONGEST_PROMPT:
+                raise WarpaintError(f"{name} is longer than {LONGEST_PROMPT} characters")
+        for name in sorted(FOR_FLOWVID & self.changed().keys()) * (self.route == "keyframes"):
+            raise WarpaintError(f"{name} is for the route flowvid, and not for keyframes")
+        if self.route == "flowvid" and "rework" in self.changed():
+            raise WarpaintError("rework is for the route keyframes, and not for flowvid")
         if self.strength == 0:
             raise WarpaintError("strength must be above 0, or the prompt would change nothing")
         if self.fast and self.fusion:
             raise WarpaintError("fusion needs an inversion, which the steps of fast do not have")
         if self.negative_prompt and self.guidance(trained=False) == 1:
             raise WarpaintError("negative_prompt has no effect unless guidance_scale is above 1")
+
+    @property
+    def redrawn(self) -> float:
+        """Stable Diffusion's strength."""
+        return self.strength or STRENGTH
 
     def guidance(self, *, trained: bool) -> float:
         """A trained network is shown the look, and guidance only pushes it away from that."""

@@ -46,8 +46,6 @@ def load(
         steps = FAST_STEPS if options.fast else STEPS
     weights, dtype = Weights.find(options), fast_dtype(device)
     Steps.plan(weights.scheduler(), steps, fast=options.fast)
-    for name in ("prompt", "negative_prompt", "source_prompt"):
-        weights.check_length(name, getattr(options, name))
     with fitting_in_memory():
         if hints is None:
             depth = weights.control == "depth"

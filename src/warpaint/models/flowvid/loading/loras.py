@@ -15,10 +15,10 @@ PEFT_PREFIX, PEFT_CONFIG = "base_model.model.", "adapter_config.json"
 
 def find_loras(options: PromptOptions) -> dict[Path, float]:
     names = [(options.lora, options.lora_scale), (LCM_LORA if options.fast else None, 1.0)]
-    return {_lora_file(str(name)): scale for name, scale in names if name}
+    return {lora_file(str(name)): scale for name, scale in names if name}
 
 
-def _lora_file(name: str) -> Path:
+def lora_file(name: str) -> Path:
     if (file := single_file(name)) is None:
         source = Source.find(name)
         usual = source.files("", r"pytorch_lora_weights\.safetensors")
@@ -42,19 +42,18 @@ def _is_pefts(file: Path) -> bool:
     return all(key.startswith(PEFT_PREFIX) for key in names_in(file))
 
 
-def _load_pefts(unet: Any, file: Path) -> None:
+def _load_pefts(network: Any, file: Path) -> None:
     """Only the config tells the adapter's scale. One for another network is left out."""
     from peft import LoraConfig
 
     weights = {key.removeprefix(PEFT_PREFIX): x for key, x in load_file(file).items()}
-    if {key.split(".lora_")[0] for key in weights} <= dict(unet.named_modules()).keys():
+    if {key.split(".lora_")[0] for key in weights} <= dict(network.named_modules()).keys():
         config = LoraConfig.from_pretrained(str(file.parent)).to_dict()
-        unet.load_lora_adapter(weights, prefix=None, metadata=config)
+        network.load_lora_adapter(weights, prefix=None, metadata=config)
 
 
 @quietly()
 def fuse_lora(parts: Parts, file: Path, scale: float) -> None:
-    """Fold a LoRA into the weights, so that it costs nothing at each step."""
     from diffusers import StableDiffusionPipeline
 
     pipeline = StableDiffusionPipeline(
@@ -67,9 +66,15 @@ def fuse_lora(parts: Parts, file: Path, scale: float) -> None:
         feature_extractor=None,
         requires_safety_checker=False,
     )
+    fold_in(pipeline, file, scale)
+
+
+@quietly()
+def fold_in(pipeline: Any, file: Path, scale: float) -> None:
+    """Fold a LoRA into a pipeline's weights, so that it costs nothing at each step."""
     with blaming(file):
         if _is_pefts(file):
-            _load_pefts(parts.net.unet, file)
+            _load_pefts(getattr(pipeline, "unet", None) or pipeline.transformer, file)
         else:
             pipeline.load_lora_weights(
                 str(file.parent), weight_name=file.name, use_safetensors=True

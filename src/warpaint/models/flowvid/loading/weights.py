@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
-from transformers import CLIPTextModel, CLIPTokenizer
+from safetensors import safe_open
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from warpaint.diffusion.schedules import Prediction
-from warpaint.errors import WarpaintError
+from warpaint.errors import WarpaintError, check_number
 from warpaint.models.flowvid.loading import checkpoint
 from warpaint.models.flowvid.loading.loras import find_loras, fuse_lora
 from warpaint.models.flowvid.loading.sources import Source, blaming, names_in, quietly, single_file
@@ -20,6 +21,7 @@ from warpaint.models.flowvid.options import BASE, CONTROLNETS, Control, PromptOp
 
 SCHEDULER = "scheduler/scheduler_config.json"
 KINDS = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
+TEXT_PREFIX = r"^cond_stage_model\.transformer\.(text_model\.)?"
 MUST_MATCH = ("in_channels", "block_out_channels", "layers_per_block", "cross_attention_dim")
 
 
@@ -34,6 +36,7 @@ class Weights:
     trained: Path | None
     prediction: Prediction
     loras: dict[Path, float]
+    vae: str | None
     tokenizer: Any
 
     @classmethod
@@ -55,6 +58,8 @@ class Weights:
         controlnet.variants("")
         for part in () if file else KINDS:
             base.variants(part)
+        layers = base.config("text_encoder/config.json").get("num_hidden_layers", 12)
+        check_number("clip_skip", options.clip_skip, 1, layers, whole=True)
         prediction = origin.prediction if origin else _prediction(base, file)
         if options.fast and prediction != "epsilon":
             raise WarpaintError(f"{options.model}: predicts v, and the LoRA of fast predicts noise")
@@ -65,6 +70,7 @@ class Weights:
             control=control,
             trained=trained,
             prediction=prediction,
+            vae=options.vae and str(options.vae),
             tokenizer=_load_tokenizer(base),
             loras=find_loras(options),
         )
@@ -73,6 +79,7 @@ class Weights:
         """On the CPU. With `stock`, the models that a trained checkpoint grew from."""
         controlnet = self.controlnet.load(ControlNetModel, "", dtype)
         unet, vae, text_encoder = self._load_base(dtype)
+        vae = load_vae(self.vae, self.base, dtype) if self.vae else vae
         net = VideoNet(unet, controlnet)
         if self.trained and not stock:
             checkpoint.load_checkpoint(net.inflate(), self.trained)
@@ -86,13 +93,6 @@ class Weights:
         with blaming(f"{self.base.name}/{SCHEDULER}"):
             return ddim_table(self.base.config(SCHEDULER), prediction)
 
-    def check_length(self, name: str, prompt: str) -> None:
-        """Words that the text encoder would never read are refused, not dropped."""
-        marks = 2  # the start and the end
-        most = self.tokenizer.model_max_length - marks
-        if (count := len(self.tokenizer(prompt, verbose=False).input_ids) - marks) > most:
-            raise WarpaintError(f"{name} is {count} tokens long, and the model reads only {most}")
-
     def _load_base(self, dtype: torch.dtype) -> list[Any]:
         if not self.base_file:
             return [self.base.load(kind, part, dtype) for part, kind in KINDS.items()]
@@ -104,6 +104,7 @@ class Weights:
                 config=str(self.base.folder),
                 dtype=dtype,
                 tokenizer=self.tokenizer,
+                text_encoder=_text_encoder(self.base_file, self.base, dtype),
                 feature_extractor=None,
                 requires_safety_checker=False,
             )
@@ -111,6 +112,45 @@ class Weights:
             if any(weight.is_meta for weight in pipeline.components[part].parameters()):
                 raise WarpaintError(f"{self.base_file}: lacks some of the weights of its {part}")
         return [pipeline.components[part] for part in KINDS]
+
+
+def is_stable(options: PromptOptions) -> bool:
+    """Whether the model is a plain one of Stable Diffusion 1.5's family, as FlowVid needs."""
+    model, _ = _folder_or_file(str(options.model))
+    if not model or not model.files("", r"model_index\.json"):
+        return True
+    if not model.files("unet", r"config\.json"):
+        return False
+    unet = model.config("unet/config.json")
+    is_second = unet.get("cross_attention_dim") == 1024 and not options.controlnet
+    return not (is_second or _misfit(unet, model.config("vae/config.json")))
+
+
+def load_vae(name: str, model: Source, dtype: torch.dtype) -> AutoencoderKL:
+    """Another VAE for a `model`."""
+    if file := single_file(name):
+        with blaming(file), quietly():
+            config = {"config": str(model.folder), "subfolder": "vae"}
+            vae = AutoencoderKL.from_single_file(str(file), dtype=dtype, **config)
+        if any(weight.is_meta for weight in vae.parameters()):
+            raise WarpaintError(f"{name}: lacks some of the weights of a VAE")
+        return vae
+    source = Source.find(name)
+    part = "vae" if source.files("vae", r"config\.json") else ""
+    own, other = model.config("vae/config.json"), source.config(f"{part}/config.json".lstrip("/"))
+    for key in ("_class_name", "latent_channels", "scaling_factor"):
+        if None not in (own.get(key), other.get(key)) and own[key] != other[key]:
+            raise WarpaintError(f"{name}: does not fit {model.name}: its {key} is {other[key]}")
+    return source.load(AutoencoderKL, part, dtype)
+
+
+def _text_encoder(file: Path, base: Source, dtype: torch.dtype) -> CLIPTextModel:
+    """Older files name its weights without `text_model`, which diffusers cannot read."""
+    encoder = CLIPTextModel(CLIPTextConfig.from_pretrained(base.folder / "text_encoder"))
+    with safe_open(file, "pt") as opened:
+        names = {re.sub(TEXT_PREFIX, "", name): name for name in opened.keys()}  # noqa: SIM118
+        encoder.load_state_dict({x: opened.get_tensor(names[x]) for x in encoder.state_dict()})
+    return encoder.to(dtype).eval()
 
 
 def _folder_or_file(name: str) -> tuple[Source, None] | tuple[None, Path]:
@@ -159,14 +199,19 @@ def _prediction(base: Source, file: Path | None) -> Prediction:
     return base.config(SCHEDULER).get("prediction_type", "epsilon")
 
 
-def _check_fit(base: Source, controlnet: Source) -> None:
-    unet, vae = base.config("unet/config.json"), base.config("vae/config.json")
-    control = controlnet.config("config.json")
+def _misfit(unet: dict[str, Any], vae: dict[str, Any]) -> str | None:
     extras = ("addition_embed_type", "class_embed_type", "encoder_hid_dim", "time_cond_proj_dim")
     if unet.get("_class_name") != "UNet2DConditionModel" or any(map(unet.get, extras)):
-        raise WarpaintError(f"{base.name}: is not of the Stable Diffusion 1.5 family (SDXL?)")
+        return "is not of the Stable Diffusion 1.5 family (SDXL?)"
     if unet.get("in_channels") != vae.get("latent_channels"):
-        raise WarpaintError(f"{base.name}: is an inpainting or editing model; use a plain one")
+        return "is an inpainting or editing model; use a plain one"
+    return None
+
+
+def _check_fit(base: Source, controlnet: Source) -> None:
+    unet, control = base.config("unet/config.json"), controlnet.config("config.json")
+    if problem := _misfit(unet, base.config("vae/config.json")):
+        raise WarpaintError(f"{base.name}: {problem}")
     if control.get("_class_name") != "ControlNetModel":
         raise WarpaintError(f"{controlnet.name}: is not a ControlNet in diffusers' format")
     for key in MUST_MATCH:

@@ -68,7 +68,9 @@ class Compiler:
         # Unless hooks are checked, a block with temporal layers reuses the graph of one without.
         with (
             torch._dynamo.config.patch(
-                recompile_limit=MOST_GRAPHS, skip_nnmodule_hook_guards=False
+                recompile_limit=MOST_GRAPHS,
+                skip_nnmodule_hook_guards=False,
+                suppress_errors=not self.wanted,  # without Triton, as on Windows, it runs eagerly
             ),
             torch.compiler.set_stance("default" if graphs else "force_eager"),
         ):

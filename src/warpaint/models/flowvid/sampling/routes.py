@@ -79,7 +79,7 @@ def stock_route(parts: Parts, options: PromptOptions, guesses: Sequence[Layer]) 
     latents = parts.encode(pixels)
     tracked = np.stack([resize(frame.confidence, latents.shape[2:]) for frame in guesses])
     trust = (torch.from_numpy(tracked)[:, None].to(latents) / SURE).clamp_max(1)
-    most, least = options.strength, min(options.strength, options.tracked_strength)
+    most, least = options.redrawn, min(options.redrawn, options.tracked_strength)
     strength = most - (most - least) * trust
     strength[0] = 0
     if least == most:

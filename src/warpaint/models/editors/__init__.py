@@ -1,0 +1,1 @@
+"""Any image model paints the keyframes, and the built-in model carries them."""
