@@ -45,6 +45,7 @@ def at_random(journal, rng):
         lambda: [selection(journal, frame, np.s_[:, : 2 * x]), do.Mask(invert=x % 4 == 0)],
         lambda: [do.Delete(part="keyframe", frame=own[-1] if own else frame)],
         lambda: [do.Cut(frame=max(frame, 1))],
+        lambda: [do.Setting(name="on", value=x % 3 + 1)],
         lambda: [command("undo")],
         lambda: [command("redo")],
     ]

@@ -107,7 +107,8 @@ def test_a_project_is_downloaded_opened_again_and_rendered_by_the_command_line(
     visitor.end_of(visitor.start(type="pin", frame=2, shows=(26, 30), belongs=(26, 20)))
     visitor.end_of(visitor.start(type="select", shape=OUTLINE))
     visitor.end_of(visitor.start(type="select", shape=[(5, 5), (30, 5), (5, 30)], mode="subtract"))
-    visitor.act(do.Mask())
+    visitor.end_of(visitor.start(type="select", mode="invert"))
+    visitor.act(do.Mask(invert=True))
     before = visitor.view()
     frames = unzipped(visitor.fetch(visitor.start(type="export", format="png"), tmp_path))
     expected = [*open_clip(frames).frames()]

@@ -13,6 +13,7 @@ from warpaint.web.rendering.frames import FrameCache, SourceFrames
 from warpaint.web.rendering.preview import DRAFT, Preview, next_range
 from warpaint.web.rendering.studio import Snapshot
 from warpaint.web.work import actions as do
+from warpaint.web.work.journal import Journal
 from warpaint.web.work.recipes import SOURCE, recipes
 
 pytestmark = pytest.mark.usefixtures("without_sam")
@@ -49,6 +50,10 @@ def centre(frame, colour):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_recipe_names_one_picture_which_the_command_line_also_gives(journal, seed):
+    if seed % 2:
+        journal.path.write_text(journal.path.read_text().replace("[]}", "[[4,7]]}"))
+        journal = Journal(journal.folder)
+        assert journal.work.dissolves
     rng, pictures = np.random.default_rng(seed), {}
     for _ in range(8):
         frames = result(journal, *at_random(journal, rng), ranges=(range(3, 10), range(3)))
@@ -88,6 +93,12 @@ def test_paint_keeps_to_one_side_of_a_selection(journal, invert):
     frame = result(journal, look(journal), selection(journal), do.Mask(invert=invert))[2]
     changed = (frame != source_frame(journal, 2)).any(2)
     assert (changed[20:50, 15:55].any(), changed[:, 80:].any()) == (not invert, invert)
+
+
+def test_a_stroke_keeps_within_the_selection(journal):
+    frame = result(journal, selection(journal, box=np.s_[:, :30]), stroke(), ranges=[range(1)])[0]
+    assert tuple(frame[30, 29]) == RED
+    assert np.array_equal(frame[:, 30:], source_frame(journal, 0)[:, 30:])
 
 
 def test_a_selection_is_recoloured_or_removed(journal):

@@ -29,7 +29,7 @@ from warpaint.web.work.journal import About, Journal
 MOST_THUMBNAILS = 64
 MOST_MEMBERS = 200_000  # of an archive
 LONGEST_RECORD = 10**7  # bytes
-SETTINGS = ("kind", "stick", "feather")
+SETTINGS = ("kind", "stick", "feather", "on")
 KEPT = {*SETTINGS, "invert_mask", "cuts", "fps"}  # a visitor may not choose models or their sizes
 
 Room = Callable[[int], AbstractContextManager[None]]  # refuses so many bytes, or reserves them
@@ -64,7 +64,7 @@ def create(parts: Parts, folder: Path, name: str) -> None:
     inputs = Inputs(parts, ProjectOptions.among(options), log)
     if inputs.moving:
         raise WarpaintError(f"{name}: has a mask for each frame, which needs the command line")
-    footage = Footage(parts.source, ProjectOptions(fps=inputs.options.fps), log)
+    footage = Footage(parts.source, inputs.options, log)
     folder.mkdir()
     (folder / FILMSTRIP).write_bytes(jpeg(_filmstrip(footage)))
     if footage.count < 2:
@@ -73,19 +73,23 @@ def create(parts: Parts, folder: Path, name: str) -> None:
     clip, source = footage.source, Path(parts.source)
     about = About(
         name=name,
-        source="frames" if source.is_dir() else f"source{_suffix(source)}",
+        source=f"source{_suffix(source)}" if source.is_file() else "frames",
         width=clip.width,
         height=clip.height,
         count=footage.count,
         fps=float(footage.count / (clip.times[-1] - clip.times[0])),
         cuts=tuple(shot.start for shot in footage.shots[1:]),
+        dissolves=tuple((each.start, each.stop) for each in footage.dissolves),
     )
     journal = Journal.create(folder, about)
-    if parts.has_work or options:
+    if parts.has_work or options.keys() & SETTINGS:
         inputs.place(prompted=False)
         for action in _actions(inputs, options, journal):
             journal.append(action)
-    source.rename(folder / about.source)
+    for file in clip.files:
+        place = folder / about.source / ("" if file == source else file.name)
+        place.parent.mkdir(exist_ok=True)
+        file.rename(place)
 
 
 def _parts_in(root: Path, upload: Path) -> Parts:
@@ -121,8 +125,6 @@ def _filmstrip(footage: Footage) -> Image:
 def _actions(inputs: Inputs, options: dict, journal: Journal) -> Iterator[do.Action]:
     """What a user would have done to make this project."""
     footage, folder = inputs.footage, journal.folder
-    for cut in sorted({shot.start for shot in footage.shots[1:]} ^ {*journal.about.cuts}):
-        yield do.Cut(frame=cut)
     for name in options.keys() & SETTINGS:
         yield do.Setting(name=name, value=options[name])
     for paintings in (inputs.paintings, inputs.touch_ups):

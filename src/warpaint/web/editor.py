@@ -119,6 +119,9 @@ class Editor:
             if not self.projects:
                 self.quick.submit(Job(partial(warm_up, without_prompt_options(self.options))))
             if folder not in self.projects:
+                for other in self.projects.values():
+                    if not other.preview.is_watched:
+                        other.source.close()  # since its decoder holds frames and threads
                 self.projects[folder] = OpenProject(folder, self)
             return self.projects[folder]
 

@@ -32,6 +32,7 @@ def view(project: OpenProject, words: Words) -> dict[str, Any]:
     return state | {
         "edits": [*_edits(work)],
         "cuts": work.cuts,
+        "dissolves": [(each.start, each.stop) for each in work.dissolves],
         "settings": work.settings,
         "selection": work.selection,
         "frames": frames,

@@ -19,7 +19,7 @@ from warpaint.web.painting import tools
 from warpaint.web.painting.pictures import read_matte, read_rgba, write_whole
 from warpaint.web.work import actions as do
 from warpaint.web.work.journal import picture_path
-from warpaint.web.work.state import Carried, Sheet, Step, Tint, Work
+from warpaint.web.work.state import Carried, Confined, Sheet, Step, Tint, Work
 
 SPARE = 40  # sheets that are kept beside those in use, to make undo quick
 LAYER = "layer.png"
@@ -83,6 +83,9 @@ class Sheets:
             if not (path := picture_path(self.folder, digest("carried", step.id))).exists():
                 write_whole(path, encode_png(self.carry(step.work, frame)))
             return read_rgba(path)
+        if isinstance(step, Confined):
+            painted = self._after(step.paint, layer.copy(), frame)
+            return tools.mixed(layer, painted, read_matte(self.folder, step.picture))
         if isinstance(step, Tint):
             matte = read_matte(self.folder, step.picture)
             return tools.on_top(layer, tools.recoloured(self.frame(frame), matte, step.colour))

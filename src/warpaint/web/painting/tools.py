@@ -42,6 +42,14 @@ def on_top(layer: Image, top: Image) -> Image:
     return np.array(PIL.Image.alpha_composite(*map(PIL.Image.fromarray, (layer, top))))
 
 
+def mixed(layer: Image, other: Image, matte: Image) -> Image:
+    """The other where the matte is white. Where they are the same, nothing is rounded."""
+    share = matte[..., None] / np.float32(255)
+    old, new = layer[..., 3:] * (1 - share), other[..., 3:] * share
+    colour = (layer[..., :3] * old + other[..., :3] * new) / np.maximum(old + new, 1e-6)
+    return np.rint(np.dstack([colour, old + new])).astype(np.uint8)
+
+
 def placed(picture: PIL.Image.Image, corners: Sequence[Point], shape: tuple[int, ...]) -> Image:
     """A picture in perspective, on a clear layer."""
     quad = np.array(corners, np.float32)

@@ -34,6 +34,10 @@ SUBPIXELS = 4  # bits
 
 Outcome = dict[str, Any] | None  # for the page that asked: a `frame` to go to, and so on
 
+Outline = Annotated[list[do.Point], Field(min_length=3, max_length=do.MOST_POINTS)]
+
+COMBINED = {"add": cv2.max, "subtract": cv2.subtract, "invert": cv2.absdiff}
+
 
 class Request(do.Message):
     """A job as the page asks for it. A quick one runs in the viewer's own worker."""
@@ -56,8 +60,8 @@ class SelectRequest(Request):
     """An object at a point or in a box, or whatever lies within an outline."""
 
     type: Literal["select"]
-    shape: do.Place | Annotated[list[do.Point], Field(min_length=3, max_length=do.MOST_POINTS)]
-    mode: Literal["replace", "add", "subtract"] = "replace"
+    shape: do.Place | Outline | None = None  # by default the whole frame
+    mode: Literal["replace", "add", "subtract", "invert"] = "replace"
 
     @property
     def label(self) -> str:
@@ -69,7 +73,7 @@ class SelectRequest(Request):
         old = studio.journal.work.selection
         if self.mode != "replace" and old and old.frame == self.frame:
             before, adds = read_matte(studio.folder, old.picture), self.mode == "add"
-            matte = np.maximum(before, matte) if adds else np.minimum(before, 255 - matte)
+            matte = COMBINED[self.mode](before, matte)
             places = (*old.places, *places) if adds and old.places and places else ()
         if is_empty(matte):
             raise WarpaintError("that leaves nothing selected")
@@ -81,6 +85,8 @@ class SelectRequest(Request):
 
     def _matte(self, studio: Studio) -> tuple[Image, tuple[do.Place, ...]]:
         frame = studio.frame(self.frame)
+        if self.shape is None:
+            return np.full(frame.shape[:2], 255, np.uint8), ()
         if isinstance(self.shape, list):
             outline = np.rint((np.array(self.shape) - 0.5) * 2**SUBPIXELS).astype(np.int32)
             blank = np.zeros(frame.shape[:2], np.uint8)

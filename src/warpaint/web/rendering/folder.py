@@ -13,6 +13,7 @@ from warpaint.project import saved
 from warpaint.project.coordinates import Coordinates, written
 from warpaint.project.pins import Pin
 from warpaint.projects import Project
+from warpaint.tracking.shots import middle
 from warpaint.web.painting.pictures import POSTER, poster, write_whole
 from warpaint.web.painting.sheets import Files
 from warpaint.web.work.actions import Select
@@ -101,9 +102,10 @@ class Contents:
         options = dict(self.work.settings)
         if not (self.work.masks and options.get("invert_mask")):
             options.pop("invert_mask", None)
-        if self.work.cuts != self.about.cuts:
-            cuts = (str(self.numbering.shown(cut)) for cut in self.work.cuts)
-            options["cuts"] = ",".join(cuts) or "none"
+        shown = self.numbering.shown
+        cuts = {cut: str(shown(cut)) for cut in self.work.cuts}
+        cuts |= {middle(x): f"{shown(x[0])}-{shown(x[-1])}" for x in self.work.dissolves}
+        options["cuts"] = ",".join(cuts.values()) or "none"
         if (self.folder / self.about.source).is_dir():
             options["fps"] = self.about.fps
         return options

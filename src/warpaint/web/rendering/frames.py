@@ -70,8 +70,9 @@ class SourceFrames:
         return data
 
     def close(self) -> None:
-        with self.lock:
+        if self.lock.acquire(blocking=False):  # or it is in use after all
             self.decoder, self.next = iter(()), None
+            self.lock.release()
 
     def _decoded(self, index: int) -> bytes:
         first, wanted = index - index % BLOCK, None

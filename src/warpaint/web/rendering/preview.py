@@ -93,6 +93,10 @@ class Preview:
         return self._plan
 
     @property
+    def is_watched(self) -> bool:
+        return time.monotonic() - self.seen_at < ABSENT
+
+    @property
     def is_rendering(self) -> bool:
         return bool(self.batch and not self.batch.job.is_over)
 
@@ -166,7 +170,7 @@ class Preview:
 
     def _wanted(self, plan: Plan, reach: int) -> tuple[range, list[int]]:
         """The frames to render next, and the keyframes to sketch in them."""
-        if self.is_paused or time.monotonic() - self.seen_at > ABSENT:
+        if self.is_paused or not self.is_watched:
             return range(0), []
         new = [frame for name, frame in _paint_of(plan.work).items() if name not in self._settled]
         near = range(max(self.playhead - self.lead // 2, 0), self.playhead + self.lead)
@@ -210,7 +214,7 @@ def warm_up(options: dict[str, Any], _: Channel) -> None:
     import warpaint.web.rendering.scene  # noqa: F401
     from warpaint.models.choice import load_model
 
-    _fingerprint = load_model(options).fingerprint
+    _loaded = load_model(options).edit_fingerprint
 
 
 def _strength(layer: Layer) -> float:

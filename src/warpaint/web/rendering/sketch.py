@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -26,9 +27,13 @@ class Sketcher(Model):
 
     def __init__(self, model: Model, trackers: Trackers) -> None:
         self.model, self.trackers = model, replace(trackers, resolution=RESOLUTION, shared=None)
-        self.fingerprint, self.edit_fingerprint = model.fingerprint, model.edit_fingerprint
+        self.fingerprint = model.fingerprint
         self.new: set[str] = set()  # the digests of their paintings
         self.kinds: dict[str, str | None] = {}
+
+    @cached_property
+    def edit_fingerprint(self) -> str:
+        return self.model.edit_fingerprint
 
     def describe(self, keyframe: Keyframe) -> str | None:
         if (name := digest(*keyframe)) not in self.kinds:

@@ -104,7 +104,7 @@ class Studio:
         from warpaint.web.rendering.sketch import Sketcher
 
         contents, footage = self.contents(work), copy(self.footage)
-        parts, footage.shots = contents.project(), work.shots
+        parts, footage.shots, footage.dissolves = contents.project(), work.shots, [*work.dissolves]
         inputs = PlacedInputs(parts, footage, contents.paintings, self.channel.notify)
         if (key := (work.settings.get("kind"), work.settings.get("stick"))) not in self.models:
             self.models = {key: Sketcher(load_model(parts.options, self.trackers), self.trackers)}
@@ -118,8 +118,7 @@ class Studio:
 
     def _carried(self, work: Work, frame: int) -> Image:
         """The keyframes' paint alone, since the rest is laid over and through it afterwards."""
-        settings = {name: x for name, x in work.settings.items() if name != "invert_mask"}
-        work = replace(work, masks={}, removals={}, settings=settings)
+        work = replace(work, masks={}, removals={}, settings={**work.settings, "on": 1})
         try:
             with self.new_scene(work) as scene:
                 layer = scene.frame(frame, scene.painted[:1]).layer

@@ -105,8 +105,8 @@ class Cut(Message):
 
 class Setting(Message):
     type: Literal["setting"] = "setting"
-    name: Literal["kind", "stick", "feather"]
-    value: Annotated[str, Field(max_length=20)] | float | None
+    name: Literal["kind", "stick", "feather", "on"]
+    value: Annotated[str, Field(max_length=20)] | int | float | None
 
 
 class Offer(Message):

@@ -4,6 +4,7 @@ An action is on disk before anyone is told of it, and counts once however often 
 """
 
 import os
+from itertools import starmap
 from pathlib import Path
 from threading import RLock
 from typing import Literal, NamedTuple
@@ -29,7 +30,8 @@ class About(BaseModel):
     height: int
     count: int
     fps: float
-    cuts: tuple[int, ...]  # as they were found
+    cuts: tuple[int, ...]  # as the project began
+    dissolves: tuple[tuple[int, int], ...] = ()  # the start and the stop of each, round a cut
 
 
 class Done(NamedTuple):
@@ -54,7 +56,8 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path, self.about = folder, folder / FILE, read_about(folder)
-        self.works = [Work(self.about.count, self.about.cuts)]  # at each revision
+        dissolves = tuple(starmap(range, self.about.dissolves))
+        self.works = [Work(self.about.count, self.about.cuts, dissolves)]  # at each revision
         self.done, self.undone = [Done(None, self.works[0])], list[Done]()
         self.offer: do.Offer | None = None
         self.revisions: dict[str, int] = {}  # that each action made

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from warpaint.digests import digest
-from warpaint.project.timeline import plan
+from warpaint.project.timeline import overlap, plan
 from warpaint.web.work.state import Sheet, Work
 
 T = TypeVar("T")
@@ -20,7 +20,26 @@ class Run(NamedTuple):
 
 def recipes(work: Work, salt: str = "") -> list[Run]:
     """They hold every frame once, in order."""
-    return [run for shot in work.shots for run in _of_shot(work, shot, salt)]
+    shots = {shot: [*_of_shot(work, shot, salt)] for shot in work.shots}
+    runs = [run for own in shots.values() for run in own]
+    for dissolve in work.dissolves:
+        frames = range(dissolve.start, dissolve.stop + work.settings.get("on", 1) - 1)
+        both = [run.recipe for shot in shots if overlap(shot, frames) for run in shots[shot]]
+        if set(both) != {SOURCE}:
+            runs = [part for run in runs for part in _split(run, frames, digest(both))]
+    return runs
+
+
+def _split(run: Run, mixed: range, both: str) -> Iterator[Run]:
+    """Where a dissolve has `mixed` two shots, a frame depends on the paint of `both`."""
+    before, after = range(mixed.start), range(mixed.stop, run.frames.stop)
+    for part, recipe in (
+        (before, run.recipe),
+        (mixed, digest(run.recipe, both)),
+        (after, run.recipe),
+    ):
+        if frames := overlap(run.frames, part):
+            yield Run(frames, recipe)
 
 
 def _of_shot(work: Work, shot: range, salt: str) -> Iterator[Run]:
@@ -35,7 +54,7 @@ def _of_shot(work: Work, shot: range, salt: str) -> Iterator[Run]:
         return
     common: list[Any] = [salt, shot, sorted(work.settings.items()), touch_ups, removals, borrowed]
     common += [pins, keyframes if pins else [*keyframes] if touch_ups else None]
-    common += [bool(work.masks), any(mask.places for mask in work.masks.values())]
+    common += [work.dissolves, bool(work.masks), any(mask.places for mask in work.masks.values())]
     shared, keys, masked = digest(*common), [*keyframes], [*masks]
     for frames, *_ in plan([shot], [*keys, *masked], shot):
         near = _nearest(keyframes, keys, frames.start), _nearest(masks, masked, frames.start)

@@ -32,7 +32,15 @@ class Tint(NamedTuple):
     colour: str
 
 
-Step = do.Stroke | do.Placement | do.Painting | Carried | Tint
+class Confined(NamedTuple):
+    """Paint that was made while something was selected, and so keeps within that."""
+
+    id: str
+    picture: str  # the selection's matte
+    paint: do.Stroke | do.Placement
+
+
+Step = do.Stroke | do.Placement | do.Painting | Carried | Tint | Confined
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +71,7 @@ class Work:
 
     count: int
     cuts: tuple[int, ...]
+    dissolves: tuple[range, ...]  # each has one of the cuts in its middle
     keyframes: Mapping[int, Sheet] = field(default_factory=dict)
     touch_ups: Mapping[int, Sheet] = field(default_factory=dict)
     masks: Mapping[int, do.Select] = field(default_factory=dict)
@@ -107,7 +116,9 @@ def after(work: Work, action: do.Change | do.Command, revision: int) -> Work:
         case do.Delete():
             return work.having(action.part, action.frame, None)
         case do.Cut():
-            return replace(work, cuts=tuple(sorted({*work.cuts} ^ {action.frame})))
+            cuts = tuple(sorted({*work.cuts} ^ {action.frame}))
+            others = tuple(x for x in work.dissolves if not x.start <= action.frame <= x.stop)
+            return replace(work, cuts=cuts, dissolves=others)
         case do.Setting():
             settings = {**work.settings, action.name: action.value}
             return replace(work, settings=Options(**settings).changed())
@@ -143,6 +154,9 @@ def _painted(work: Work, step: Step, frame: int, layer: do.Layer, revision: int)
         work = work.having("pins", frame, None)  # or they would move the paint a second time
     if not under and isinstance(step, do.Stroke) and step.colour is None:
         raise WarpaintError("there is nothing to erase here; erase a touch-up on its own frame")
+    selection = work.selection
+    if selection and selection.frame == frame and isinstance(step, do.Stroke | do.Placement):
+        step = Confined(step.id, selection.picture, step)
     return work.having(layer, frame, laid(step, under, revision))
 
 

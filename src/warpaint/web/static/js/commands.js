@@ -8,7 +8,7 @@ import { openExport } from "./panels/export.js";
 import { change, goTo, route, state } from "./state.js";
 import { complain } from "./toast.js";
 import { options, setOption } from "./tools/options.js";
-import { addPaintings, isPlacing, picture, placeFile } from "./tools/picture.js";
+import { addPaintings, fillFrame, isPlacing, picture, placeFile } from "./tools/picture.js";
 import { takeTool } from "./tools/toolbox.js";
 import { goToEdit, play } from "./transport.js";
 import { stir } from "./watch.js";
@@ -24,10 +24,8 @@ const tool = (name, label, key) => ({
   pressed: () => state.tool === name,
 });
 
-const onSelection = (action) => ({
-  run: () => act(action()),
-  enabled: () => state.view.selection?.frame === state.frame,
-});
+const isSelected = () => state.view.selection?.frame === state.frame;
+const onSelection = (action) => ({ run: () => act(action()), enabled: isSelected });
 
 const step = (label, key, frames) => ({
   label,
@@ -84,6 +82,14 @@ export const COMMANDS = {
     label: "Cancel or deselect",
     keys: ["Escape", "Ctrl+D"],
     run: () => (isPlacing() ? picture.cancel() : state.view.selection && act({ type: "deselect" })),
+  },
+  fill: { run: fillFrame, enabled: isPlacing },
+  deselect: onSelection(() => ({ type: "deselect" })),
+  invert: {
+    label: "Invert the selection",
+    keys: ["Shift+I"],
+    run: () => ask({ type: "select", frame: state.frame, mode: "invert" }, { kept: true }),
+    enabled: isSelected,
   },
   delete: { label: "Delete this frame's edit", keys: ["Delete", "Backspace"], run: deleteHere },
   recolour: onSelection(() => ({ type: "recolour", colour: options.colour.value })),

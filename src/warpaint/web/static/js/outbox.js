@@ -5,6 +5,7 @@ import { change, route } from "./state.js";
 import { complain } from "./toast.js";
 
 const RETRY_MS = 1000;
+const MAY_PASS = [403, 404]; // the server may have been started on another folder, say
 const PREFIX = `warpaint/${route}/`;
 
 const queue = [];
@@ -80,7 +81,7 @@ async function flush() {
       entry.answer = await call("POST", `${route}/${entry.path}`, entry.body);
       settle(entry, "sent");
     } catch (error) {
-      if (error.final) {
+      if (error.final && !MAY_PASS.includes(error.status)) {
         complain(error);
         settle(entry, "refused");
       } else {

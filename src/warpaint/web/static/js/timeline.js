@@ -14,6 +14,7 @@ const strip = element("img", { src: `api/${route}/filmstrip.jpg`, onload: () => 
 let drawn = null;
 
 const percent = (frames) => `${(100 * frames) / state.about.count}%`;
+const across = ([start, stop]) => ({ left: percent(start), width: percent(stop - start) });
 const colour = (name) => getComputedStyle(timeline).getPropertyValue(`--${name}`);
 
 function drawStrip() {
@@ -39,7 +40,7 @@ function drawStrip() {
   }
 }
 
-function marks([edits, cuts]) {
+function marks([edits, cuts, dissolves]) {
   const mark = ({ part, frame }) =>
     button(null, () => goTo(frame), {
       title: `${PARTS[part]} on frame ${frame}`,
@@ -47,14 +48,15 @@ function marks([edits, cuts]) {
       style: { left: percent(frame + 0.5) },
     });
   const cut = (frame) => element("div", { className: "cut", style: { left: percent(frame) } });
-  return [...cuts.map(cut), ...edits.map(mark)];
+  const dissolve = (run) => element("div", { className: "cut dissolve", style: across(run) });
+  return [...dissolves.map(dissolve), ...cuts.map(cut), ...edits.map(mark)];
 }
 
 function weakRun([start, stop, frame]) {
   return button(stop - start > LABELLED_FROM * state.about.count && "Weak", () => goTo(frame), {
     title: `The look is weak here. Go to frame ${frame}, to paint it next.`,
     dataset: { frame },
-    style: { left: percent(start), width: percent(stop - start) },
+    style: across([start, stop]),
   });
 }
 
@@ -63,7 +65,7 @@ onChange(() => {
   const wanted = JSON.stringify([view.frames, timeline.clientWidth, innerHeight, strip.complete]);
   if (wanted !== drawn) drawStrip();
   drawn = wanted;
-  fill($("#marks"), [view.edits, view.cuts], marks);
+  fill($("#marks"), [view.edits, view.cuts, view.dissolves], marks);
   fill($("#weak"), view.weak, (runs) => runs.map(weakRun));
   $("#playhead").style.left = percent(frame + 0.5);
 });

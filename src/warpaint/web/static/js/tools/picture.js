@@ -33,9 +33,15 @@ export function beginPlacing(name) {
 export const placeFile = ([file]) => stored(file).then(beginPlacing, complain);
 export const isPlacing = () => Boolean(placing);
 
-function centred({ naturalWidth, naturalHeight }) {
+export function fillFrame() {
+  const image = pictureNamed(placing.picture);
+  if (image) placing.corners = centred(image, Math.max);
+}
+
+/** `scaled` is given the scales at which it would be as wide and as high as the frame. */
+function centred({ naturalWidth, naturalHeight }, scaled) {
   const { width, height } = state.about;
-  const scale = START_SIZE * Math.min(width / naturalWidth, height / naturalHeight);
+  const scale = scaled(width / naturalWidth, height / naturalHeight);
   return [
     [-1, -1],
     [1, -1],
@@ -74,7 +80,7 @@ export const picture = {
   draw(context) {
     const image = placing && pictureNamed(placing.picture);
     if (!image) return;
-    placing.corners ??= centred(image);
+    placing.corners ??= centred(image, (...scales) => START_SIZE * Math.min(...scales));
     drawPlaced(context, placing);
     drawLine(context, placing.corners, { closed: true });
     for (const corner of placing.corners) drawHandle(context, corner);
