@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tests.web.browser import Page, launch, until
 from tests.web.visitor import Visitor
@@ -37,8 +37,8 @@ WAITING = """const viewer = document.querySelector("#viewer");
   const wait = async (isDone) => { do await new Promise(requestAnimationFrame); while (!isDone()) };
   const shown = (frame) => viewer.dataset.frame == frame
     && ["draft", "fresh"].includes(viewer.dataset.status);"""
-AFTER_A_STROKE = """window.timed = (async () => { const [next, count, draft] = arguments; %s
-  const { frame, view: { revision } } = state, times = [];
+AFTER_A_STROKE = """window.timed = (async () => { const [next, seconds, draft] = arguments; %s
+  const { frame, view: { revision } } = state, times = [], count = seconds * state.about.fps;
   await new Promise((end) => viewer.addEventListener("pointerup", end, { once: true }));
   const start = performance.now(), lap = () => times.push((performance.now() - start) / 1000);
   const covered = (isGood) => Array.from({ length: count }, (_, n) => frame + n).every((at) =>
@@ -56,6 +56,20 @@ SCRUBBING = """return (async () => { const times = []; %s
     times.push(performance.now() - start);
   }
   return times })()"""
+
+
+class Case(NamedTuple):
+    painting: Path | None = None
+    frame: int = 0
+    is_busy: bool = False  # with the stroke before
+
+
+CASES = {
+    "on the bare clip": Case(),
+    "on an oil look": Case(KEYFRAME),
+    "on that, while it renders": Case(KEYFRAME, is_busy=True),
+    "that makes a keyframe": Case(KEYFRAME, 20),
+}
 
 
 @contextmanager
@@ -97,12 +111,17 @@ def at_rest(page: Page) -> None:
     page.says("#rendering", "Up to date")
 
 
-def after_a_stroke(page: Page, frame: int, number: int) -> list[float]:
-    page.go_to(frame)
+def after_a_stroke(page: Page, case: Case, number: int) -> list[float]:
+    def stroke(y: int) -> None:
+        page.drag((310, y), (340, y + 6), (380, y))
+
+    page.go_to(case.frame + number * bool(case.frame))
     at_rest(page)
-    count = round(SECONDS * len((times := open_clip(CLIP).times)[1:]) / times[-1])
-    page.run(AFTER_A_STROKE % WAITING, NEXT, count, DRAFT)
-    page.drag((310, 300 + 20 * number), (340, 306 + 20 * number), (380, 300 + 20 * number))
+    if case.is_busy:
+        stroke(250 - 20 * number)
+        page.settled()  # which shows that the draft is over, and the model has begun
+    page.run(AFTER_A_STROKE % WAITING, NEXT, SECONDS, DRAFT)
+    stroke(300 + 20 * number)
     return page.run("return window.timed")
 
 
@@ -123,13 +142,12 @@ def report(name: str, figures: str) -> None:
 
 
 def measure(page: Page, address: str, clip: Path) -> None:
-    cases = {"on the bare clip": (None, 0), "on an oil look": (KEYFRAME, 0)}
-    for name, (painting, frame) in (cases | {"as a new keyframe": (KEYFRAME, 20)}).items():
+    for name, case in CASES.items():
         page.open(address, clip)
-        if painting:
-            page.drop(painting)
+        if case.painting:
+            page.drop(case.painting)
             page.says("#edits", "Keyframe")
-        laps = [after_a_stroke(page, frame + n * bool(frame), n) for n in range(REPEATS)]
+        laps = [after_a_stroke(page, case, number) for number in range(REPEATS)]
         spans = [
             f"{statistics.median(x):.1f} s (most {max(x):.1f})" for x in zip(*laps, strict=True)
         ]

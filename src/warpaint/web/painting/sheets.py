@@ -96,8 +96,8 @@ class Sheets:
         return tools.on_top(layer, np.asarray(fitted))
 
     def _flattened(self, sheets: list[Sheet], frame: int) -> Path:
-        home = sheets[0].name if len(sheets) == 1 else digest(*(x.name for x in sheets))
-        if not (path := self.scratch / home / self._name("keyframe", frame)).exists():
+        home = self.scratch.joinpath(*(sheet.name for sheet in reversed(sheets)))
+        if not (path := home / self._name("keyframe", frame)).exists():
             picture = self.frame(frame)
             for sheet in sheets:
                 picture = over(read_layer(self._layer(sheet, frame)), picture)

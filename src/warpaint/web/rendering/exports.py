@@ -71,6 +71,7 @@ class ExportRequest(Request):
             self._write(studio, work, draft / stem)
             studio.channel.tick()
             draft.rename(home / (name := f"{snapshot.revision}-{self.id}"))
+        studio.sheets.tidy(work)
         return {"download": name}
 
     def _write(self, studio: Studio, work: Work, stem: Path) -> None:

@@ -59,9 +59,7 @@ class SourceFrames:
 
     @cached_property
     def clip(self) -> Source:
-        clip = open_clip(self.path)
-        _ = clip.times  # which also finds where it can seek to
-        return clip
+        return open_clip(self.path)
 
     def read(self, index: int) -> bytes:
         if not (data := self.cache.read((self.path, index))):
@@ -77,6 +75,8 @@ class SourceFrames:
     def _decoded(self, index: int) -> bytes:
         first, wanted = index - index % BLOCK, None
         if self.next is None or not 0 <= first - self.next < NEAR:
+            if first > NEAR:  # the opening frames need not wait for the whole film to be read
+                _ = self.clip.times  # which finds where it can seek to
             self.decoder, self.next = enumerate(self.clip.frames(first), first), first
         skipped, self.next = first - self.next, None  # until the block is known to be whole
         for place, frame in islice(self.decoder, skipped, skipped + BLOCK):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from warpaint.digests import digest
@@ -18,7 +19,8 @@ class Run(NamedTuple):
     recipe: str
 
 
-def recipes(work: Work, salt: str = "") -> list[Run]:
+@lru_cache(64)
+def recipes(work: Work, salt: str = "") -> Sequence[Run]:
     """They hold every frame once, in order."""
     shots = {shot: [*_of_shot(work, shot, salt)] for shot in work.shots}
     runs = [run for own in shots.values() for run in own]

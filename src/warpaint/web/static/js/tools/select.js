@@ -52,14 +52,15 @@ export const lasso = {
 /** The selection; or, while a selecting tool is in hand, the mask that was made on this frame. */
 export function drawSelection(context) {
   const { view, frame, tool } = state;
-  const masks = ["select", "lasso"].includes(tool) ? view.edits : [];
-  const shown = [view.selection, ...masks].find((each) => each?.frame === frame && each.picture);
-  const matte = shown && pictureNamed(shown.picture);
-  if (!matte) return;
-  const dim = shown === view.selection ? DIM : 0;
-  if (tinted?.matte !== matte || tinted.dim !== dim)
+  const isSelecting = ["select", "lasso"].includes(tool);
+  const candidates = [view.selection, ...(isSelecting ? view.edits : [])];
+  const shown = candidates.find((each) => each?.frame === frame && each.picture);
+  const matte = shown && (pictureNamed(shown.picture) ?? tinted?.matte); // until a new one loads
+  const dim = isSelecting && shown === view.selection ? DIM : 0;
+  if (!matte) tinted = null;
+  else if (tinted?.matte !== matte || tinted.dim !== dim)
     tinted = { matte, dim, canvas: tint(matte, dim) };
-  context.drawImage(tinted.canvas, 0, 0);
+  if (tinted) context.drawImage(tinted.canvas, 0, 0);
 }
 
 function tint(matte, dim) {
