@@ -49,7 +49,7 @@ class Line(Background):
 
     def __init__(self, port):
         super().__init__(_Relay)
-        self.port, self.loses = port, None
+        self.port, self.loses = port, ()
         self.address = f"http://127.0.0.1:{self.server_port}/"
 
 
@@ -62,6 +62,6 @@ class _Relay(BaseRequestHandler):
             while True:
                 for end in select.select([*ways], [], [])[0]:
                     way, other = ways[end]
-                    if not (data := end.recv(2**16)) or self.server.loses == way:
+                    if not (data := end.recv(2**16)) or way in self.server.loses:
                         return
                     other.sendall(data)

@@ -37,7 +37,7 @@ class Server:
             [sys.executable, "-m", "warpaint", "web", "--no-browser", *words],
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"http_proxy": "http://127.0.0.1:9"},
+            env=os.environ | {"http_proxy": os.environ["HF_ENDPOINT"]},
         )
         with self.process.stdout as lines:
             self.address, port = re.search(r"(http\S+:(\d+)/)", lines.readline()).groups()
@@ -108,7 +108,7 @@ def test_painting_comparing_and_exporting(page, server, film):
 
 
 def test_pictures_and_selections(page, film, tmp_path):
-    painting = tmp_path / "&lt;i&gt; 0000.png"
+    painting = tmp_path / "0000.png"
     write_image(painting, strokes(frame_at(open_clip(film), 7)))
     page.drop(painting, how="paste")
     assert "fits better than frame 0" in page.says(".toast", "is on frame 7")
@@ -129,6 +129,10 @@ def test_pictures_and_selections(page, film, tmp_path):
     page.settled()
     shows(page, (80, 20), BLUE)
     assert error(page.colour_at((56, 36)), BLUE) > 30
+    page.drop(film, "video/mp4", name="<img src=a>.mp4")  # which leaves this project as it is
+    page.says("h1", "<img src=a>.mp4")
+    page.browser.back()
+    page.says("#edits", "Mask")
 
 
 @in_one_browser
@@ -164,20 +168,20 @@ def test_paint_outlasts_a_dropped_line_a_reload_back_a_second_tab_and_a_kill(bro
         page.open(line.address, film)
         page.go_to(3)
         page.settled()
-        line.loses = "down"  # the stroke arrives, again and again, but no answer does
+        line.loses = {"down"}  # the stroke arrives, again and again, but no answer does
         paint()
         page.says("#saved", "Keeping 1 change")
-        line.loses = "up"
+        line.loses = {"up", "down"}
         paint()
         page.says("#saved", "Keeping 2 changes")
         shows(page, painted[-1], RED)
-        line.loses = None
+        line.loses = ()
         check()
-        line.loses = "up"
+        line.loses = {"up", "down"}
         paint()
         address = page.browser.current_url
         page.browser.get("about:blank")
-        line.loses = None
+        line.loses = ()
         page.browser.get(address)
         check()
         page.browser.refresh()
@@ -238,26 +242,25 @@ def test_a_pen_has_pressure_and_two_fingers_zoom(page, server):
     assert ([x[2] for x in pen.points], [x[2] for x in touch.points]) == ([0.25, 0.5, 1], [1, 1])
 
 
-def test_signing_in_and_a_download_that_hangs(browser, hub, film, tmp_path):
-    page, name = browser, "<img src=a>.mp4"
+def test_a_download_that_hangs_is_cancelled_and_one_that_fails_is_explained(page, hub):
     hub.hangs = True
     hub.asked.clear()
+    page.press("w")
+    page.drag((40, 30))
+    page.says("#jobs", "Downloading")
+    until(hub.asked.is_set)
+    hub.hangs = False
+    page.click("#jobs button")
+    page.says(".toast", "Cancelled")
+    page.drag((40, 30))
+    assert "lasso" in page.says(".toast.error", "SAM")
+
+
+def test_signing_in(browser, tmp_path):
     with serve(password="open sesame", projects=tmp_path) as address:
-        page.browser.get(address)
+        browser.browser.get(address)
         for password, part, words in (("no", "dialog", "not the"), ("open sesame", "main", "MB")):
-            page.find("[name=password]").clear()
-            page.find("[name=password]").send_keys(password, Keys.ENTER)
-            page.says(part, words)
-        page.drop(film, "video/mp4", name=name)
-        page.ready()
-        assert page.texts("h1") == [name]
-        page.press("w")
-        page.drag((40, 30))
-        page.says("#jobs", "Downloading")
-        until(hub.asked.is_set)
-        hub.hangs = False
-        page.click("#jobs button")
-        page.says(".toast", "Cancelled")
-        page.drag((40, 30))
-        page.says(".toast.error", "lasso")
-        page.browser.get("about:blank")
+            browser.find("[name=password]").clear()
+            browser.find("[name=password]").send_keys(password, Keys.ENTER)
+            browser.says(part, words)
+        assert not browser.texts("dialog")

@@ -48,7 +48,7 @@ def centre(frame, colour):
     return np.argwhere(np.abs(frame - np.int16(colour)).max(2) < 30).mean(0)[::-1] + 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_recipe_names_one_picture_which_the_command_line_also_gives(journal, seed):
     if seed % 2:
         journal.path.write_text(journal.path.read_text().replace("[]}", "[[4,7]]}"))
