@@ -114,10 +114,12 @@ class Take:
         path = span.step if span.unbroken and not renderer.model.looks_ahead else span.indices
         name = digest(renderer.recipe, renderer.model.variant(self.key), span.key, *self.key, path)
         sources = [renderer.checksums[index] for index in span.indices]
+        known = len(self.store.used)
         self.reel: Reel = stack.enter_context(self.store.reel(name, sources, waits=renderer.waits))
         self.done = min(len(self.reel), len(span.indices))
         self.storing = True
-        renderer.reused += self.done
+        if len(self.store.used) > known:  # or it is this run's own work
+            renderer.reused += self.done
 
     def forward(self, *, shown: bool) -> Layers:
         """One item for each frame of the span."""

@@ -27,7 +27,7 @@ def negative(picture):
 
 def test_any_function_is_an_editor_and_its_look_is_never_applied_twice():
     output, said = restyled(PAN, negative)
-    assert "more keyframes: 16, 32, 48" in said
+    assert "more keyframes: 16, 32, 48" in said and "reused" not in said
     for index in (0, 16, 32, 48):
         assert error(output[index], 255 - PAN[index]) < 2
     assert max(map(error, output, (255 - frame for frame in PAN))) < 8
