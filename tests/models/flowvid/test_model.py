@@ -11,6 +11,8 @@ import torch
 
 from warpaint.composite.layers import Layer
 from warpaint.errors import WarpaintError
+from warpaint.models.flowvid.memory import out_of_memory
+from warpaint.models.flowvid.network import tuning
 from warpaint.models.flowvid.network.tuning import compiling_pays
 from warpaint.models.flowvid.options import PromptOptions
 from warpaint.models.protocol import Keyframe
@@ -218,6 +220,24 @@ def test_overflow_is_reported_and_not_written_as_black(loaded, pan):
     model.parts.vae.decoder.conv_out.bias.fill_(torch.inf)
     with pytest.raises(WarpaintError, match="overflowed"):
         model.edit(pan(1)[0])
+
+
+def test_a_buffer_too_large_for_mps_counts_as_out_of_memory():
+    assert out_of_memory(RuntimeError("Invalid buffer size: 14.90 GiB"))
+    assert not out_of_memory(RuntimeError("Invalid shape"))
+
+
+def test_compiling_that_began_by_itself_and_fails_goes_on_eagerly(parts, monkeypatch):
+    def without_triton(graph, inputs):
+        raise RuntimeError("Cannot find a working triton installation")
+
+    monkeypatch.setattr(tuning, "compiling_pays", lambda *_: True)
+    block, given = parts.net.unet.mid_block.resnets[0], (torch.ones(1, 16, 4, 4), torch.ones(1, 32))
+    expected, compiler = block(*given), tuning.Compiler(parts.net, None, 99, backend=without_triton)
+    compiler.record(1, 1.0)
+    with compiler.running(graphs=True):
+        assert compiler.compiled and torch.equal(block(*given), expected)
+    torch.compiler.reset()
 
 
 def test_only_long_runs_on_cuda_compile():
