@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Condition, Thread
 from typing import Any, Literal
@@ -52,7 +53,8 @@ class Worker:
             [sys.executable, "-P", "-c", program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(str(Path(x).absolute()) for x in sys.path)},
         )
         self.reports = SimpleQueue[tuple[Any, ...]]()
         Thread(target=self._listen, daemon=True).start()

@@ -1,20 +1,22 @@
 // Jobs that wait or run, and what happens here when one that this page asked for is over.
 import { call } from "../api.js";
 import { $, button, counted, element } from "../dom.js";
-import { onPost } from "../outbox.js";
+import { ask, onPost } from "../outbox.js";
 import { goTo, onChange, route, state } from "../state.js";
 import { complain, toast } from "../toast.js";
 import { beginPlacing } from "../tools/picture.js";
 import { onView, stir } from "../watch.js";
 import { downloadAddress } from "./export.js";
 
-const asked = new Set();
+const QUICK = ["select", "pin", "find"]; // these are asked for again if a restart loses them
+
+const asked = new Map();
 const cards = new Map();
 let open = []; // the jobs that were not over in the last view
 
 const isOpen = (job) => ["waiting", "running"].includes(job.status);
 
-onPost((news, { path, body }) => news === "queued" && path === "jobs" && asked.add(body.id));
+onPost((news, { path, body }) => news === "queued" && path === "jobs" && asked.set(body.id, body));
 
 function conclude({ status, label, note, frame, place, download }) {
   if (status === "failed") toast(note, { isError: true });
@@ -31,8 +33,9 @@ onView(({ jobs }) => {
   for (const job of jobs.filter((each) => !isOpen(each))) {
     if (asked.delete(job.id) || (wasOpen.has(job.id) && job.status === "failed")) conclude(job);
   }
-  for (const { label } of open.filter(({ id }) => !jobs.some((job) => job.id === id))) {
-    toast(`The server was restarted before this was done: ${label}`, { isError: true });
+  for (const { id, label } of open.filter((old) => !jobs.some((job) => job.id === old.id))) {
+    if (QUICK.includes(asked.get(id)?.type)) ask(asked.get(id), { kept: true });
+    else toast(`The server was restarted before this was done: ${label}`, { isError: true });
   }
   open = jobs.filter(isOpen);
 });
