@@ -28,6 +28,7 @@ SECONDS = 2  # of film: what is drafted, and what is rendered before anything be
 FEWEST = 8  # frames that are worth starting a model for
 LONGEST = 4  # times those seconds: after such a range, other projects get their turn
 FURTHEST = 1500  # frames from the playhead
+SHARE = 0.25  # of the cache, that those on one side may fill
 JPEG_BYTES = 0.4  # for a pixel, at the most
 ABSENT = 5.0  # seconds without a word from a page, after which nothing more is rendered for it
 WEAK = 0.7  # of the paint, weighted by how surely it is tracked
@@ -77,7 +78,7 @@ class Preview:
     def __init__(self, journal: Journal, cache: FrameCache, salt: str) -> None:
         self.journal, self.cache, self.salt, about = journal, cache, salt, journal.about
         self.lead = min(max(round(SECONDS * about.fps), FEWEST), FURTHEST)
-        fitting = cache.most_bytes / 4 / (JPEG_BYTES * about.width * about.height)
+        fitting = SHARE * cache.most_bytes / (JPEG_BYTES * about.width * about.height)
         self.horizon = min(max(int(fitting), FEWEST), FURTHEST)
         self.playhead, self.seen_at, self.served_at, self.is_paused = 0, -math.inf, 0.0, False
         self.batch: Batch | None = None  # the latest
@@ -121,9 +122,9 @@ class Preview:
         frames, sketched = self._wanted(plan, self.lead if nearby else self.horizon)
         if self.problem or not (frames or self.published is not plan.work):
             return None
-        if self.is_paused and self.batch and self.batch.plan is plan:  # it was stopped by hand
-            return None
         is_same = self.batch and self.batch.plan is plan
+        if self.is_paused and is_same:  # it was stopped by hand
+            return None
         self.notes = notes = self.notes if is_same else []
 
         def hear(kind: str, *details: Any) -> None:
