@@ -89,7 +89,7 @@ class Page:
 
     def texts(self, selector):
         script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        return self.run(script, selector)
+        return self.run(script, selector) or []  # Firefox gives None while it changes pages
 
     def says(self, selector, words):
         return until(lambda: [x for x in self.texts(selector) if words in x], f"{words!r}")[0]
