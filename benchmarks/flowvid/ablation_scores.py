@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from benchmarks.flowvid.miniature_clips import COLOURS, GROUNDS, LOOKS, UNSEEN, Look, Scene
 from warpaint.models.builtin.model import BuiltinModel
@@ -87,6 +88,16 @@ class Task:
         return np.array(seen) == np.array(self.look)
 
 
+def interval(values: ArrayLike, digits: int = 1) -> str:
+    """A mean over scenes, with its 95% interval by the percentile bootstrap."""
+    scenes = np.asarray(values)
+    means = np.random.default_rng(0).choice(scenes, (10_000, len(scenes))).mean(1)
+    mean, low, high = (
+        f"{x:.{digits}f}" for x in (scenes.mean(), *np.percentile(means, (2.5, 97.5)))
+    )
+    return f"{mean} ({low} to {high})"
+
+
 def read_look(scene: Scene, time: float, image: np.ndarray) -> Look:
     """Name the look of a picture, given where its shapes should be."""
     pixels = image.astype(float)
@@ -105,10 +116,13 @@ def read_look(scene: Scene, time: float, image: np.ndarray) -> Look:
 class Miniature:
     """The miniature on either route, loaded once and set up anew for each task."""
 
-    def __init__(self, folder: Path = MINIATURE, *, trained: bool, steps: int = 10) -> None:
+    def __init__(
+        self, folder: Path = MINIATURE, *, trained: bool, gated: bool = True, steps: int = 10
+    ) -> None:
+        checkpoint = "gated" if gated else "video"
         self.options = PromptOptions(
             prompt="shapes",
-            model=str(folder / ("video" if trained else "base")),
+            model=str(folder / (checkpoint if trained else "base")),
             controlnet=str(folder / "controlnet"),
             interval=1,
         )

@@ -6,6 +6,7 @@ Each stage reads the results of those before it from FOLDER, and resumes if it w
 import re
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,9 @@ VIDEO = Recipe(
     gradient_checkpointing=False,
     save_every=100,
     validate_every=500,
+    gate=False,
 )
+GATED = replace(VIDEO, gate=True, steps=600, condition_dropout=0)
 
 
 def stills() -> np.ndarray:
@@ -182,20 +185,22 @@ def write_clips(folder: Path) -> None:
         write_clip(folder / "runs/clips", Scene(seed), f"{seed:04}", depth=seed % 2 == 1)
 
 
-def train_video(folder: Path) -> None:
-    recipe = replace(VIDEO, model=str(folder / "base"), controlnet=str(folder / "controlnet"))
-    train_stable(folder / "runs/clips", folder / "runs/video", recipe, device="cpu", progress=True)
-    trained = Weights.find(PromptOptions(model=str(folder / "runs/video"))).load(torch.float32)
-    origin = Origin(base=recipe.model, controlnet=str(folder / "controlnet"), control="canny")
-    save_checkpoint(trained.net, origin, folder / "video", torch.float16)
+def train_video(folder: Path, name: str, start: str, recipe: Recipe) -> None:
+    run, controlnet = folder / "runs" / name, str(folder / "controlnet")
+    recipe = replace(recipe, model=str(folder / start), controlnet=controlnet)
+    train_stable(folder / "runs/clips", run, recipe, device="cpu", progress=True)
+    trained = Weights.find(PromptOptions(model=str(run))).load(torch.float32)
+    origin = Origin(base=str(folder / "base"), controlnet=controlnet, control="canny")
+    save_checkpoint(trained.net, origin, folder / name, torch.float16)
 
 
-STAGES = {
+STAGES: dict[str, Callable[[Path], None]] = {
     "vae": train_vae,
     "base": train_base,
     "controlnet": train_controlnet,
     "clips": write_clips,
-    "video": train_video,
+    "video": partial(train_video, name="video", start="base", recipe=VIDEO),
+    "gated": partial(train_video, name="gated", start="video", recipe=GATED),
 }
 
 

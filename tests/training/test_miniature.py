@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.flowvid.ablation import PLAIN, as_decoded, autoencoded, propagated
 from benchmarks.flowvid.ablation_scores import Miniature, Task
 
 TASKS = [Task(number, length=4) for number in (200, 202, 204)]
-PLAIN = {"guidance_scale": 1, "fusion": 0, "calibration": False}
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +31,26 @@ def test_the_prompt_steers_the_first_frame_and_the_video_follows(miniatures, tra
         assert colour.all() and ground.all()
 
 
-def test_the_flow_conditions_carry_what_the_prompt_leaves_open(miniatures):
+@pytest.mark.parametrize("gated", [False, True])
+def test_the_flow_conditions_carry_what_the_prompt_leaves_open(gated):
+    miniature = Miniature(trained=True, gated=gated, steps=5)
+
     def psnr(**options):
-        videos = [task.propagate(miniatures[True].on(task, **PLAIN, **options)) for task in TASKS]
+        videos = [task.propagate(miniature.on(task, **PLAIN, **options)) for task in TASKS]
         return np.mean([*map(Task.psnr, TASKS, videos)])
 
     spatial = psnr(conditions=())
     assert psnr(conditions=("warped",)) > spatial + 1
     assert psnr() > spatial + 2
+
+
+def test_the_gated_route_nears_the_vae_and_beats_stock_weights_where_revealed(miniatures):
+    def psnr(method, **options):
+        return np.mean([task.psnr(method(task), **options) for task in TASKS])
+
+    def stock(task):
+        return task.propagate(miniatures[False].on(task, **PLAIN))
+
+    assert psnr(as_decoded) > psnr(autoencoded) - 2
+    assert psnr(propagated) > psnr(as_decoded) + 1
+    assert psnr(propagated, revealed=True) > psnr(stock, revealed=True)

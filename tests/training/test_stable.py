@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,11 +7,13 @@ import PIL.Image
 import pytest
 import torch
 from diffusers import DDIMScheduler
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import warpaint
 from warpaint.cli import main
+from warpaint.diffusion.checkpoints import read_checkpoint
 from warpaint.errors import WarpaintError
+from warpaint.models.flowvid.loading.checkpoint import holds_gate
 from warpaint.models.flowvid.loading.weights import Weights
 from warpaint.models.flowvid.network.video_net import is_new
 from warpaint.models.flowvid.options import PromptOptions
@@ -29,7 +32,8 @@ def short_validation(monkeypatch):
 
 def changed_weights(output, recipe):
     """The names of the weights that differ from the start, once loaded as `restyle` loads them."""
-    before = load_for_training(Weights.find(recipe.options()), replace(recipe, light=False))
+    whole = replace(recipe, light=False, gate=True)
+    before = load_for_training(Weights.find(recipe.options()), whole)
     after = Weights.find(PromptOptions(model=str(output))).load(torch.float32)
     assert after.scheduler.config.prediction_type == "v_prediction"
     start = before.net.state_dict()
@@ -80,6 +84,7 @@ def test_a_run_trains_both_networks_and_resumes_exactly(videos, recipe, tmp_path
     )
     changed = changed_weights(tmp_path / "whole", recipe)
     assert {"unet.conv_out.weight", "controlnet.mid_block.resnets.0.conv1.weight"} < changed
+    assert "unet.conv_out.gate.weight" in changed
     with PIL.Image.open(tmp_path / "whole/validation/000003.webp") as shown:
         assert (shown.n_frames, shown.size) == (2, (3 * 32, 32))
     with pytest.raises(WarpaintError, match="was trained with frames 2, not 3"):
@@ -105,6 +110,25 @@ def test_a_light_run_from_the_command_line_restyles(videos, recipe, tmp_path, ca
         videos / "0.mkv", prompt="red", model=str(output), steps=1, output=tmp_path / "frames"
     )
     assert len(list(result.iterdir())) == 13
+
+
+def test_a_run_or_a_model_without_a_gate_gains_one_only_when_asked(videos, recipe, tmp_path):
+    def gated(name, **changes):
+        train_stable(videos, tmp_path / name, replace(recipe, **{"steps": 1} | changes))
+        return holds_gate(tmp_path / name / "flowvid.safetensors")
+
+    assert not gated("old", gate=False)
+    state = tmp_path / "old/checkpoint.safetensors"
+    notes, tensors = read_checkpoint(state)
+    settings = {k: v for k, v in json.loads(notes["settings"]).items() if k != "gate"}
+    save_file(
+        tensors, state, notes | {"settings": json.dumps(settings)}
+    )  # as it used to be written
+    assert not gated("old", steps=2)
+    assert not gated("further", model=str(tmp_path / "old"))
+    assert gated("new", model=str(tmp_path / "old"), gate=True)
+    with pytest.raises(WarpaintError, match="has a gate"):
+        gated("back", model=str(tmp_path / "new"), gate=False)
 
 
 def test_bad_runs_are_refused_before_they_write(videos, recipe, tmp_path):

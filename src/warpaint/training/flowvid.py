@@ -14,9 +14,11 @@ from warpaint.models.flowvid.network.parts import Parts
 from warpaint.models.flowvid.options import Condition
 from warpaint.models.flowvid.sampling.conditions import flow_conditions, keep_only
 from warpaint.models.flowvid.sampling.denoise import Context, Steps, redraw
+from warpaint.models.flowvid.sampling.gate import through_gate
 from warpaint.models.flowvid.sampling.hints import Hints
 from warpaint.tensors import to_images, to_tensor
 from warpaint.training.clips import Example
+from warpaint.training.disguises import Disguised
 from warpaint.training.recipe import Recipe
 
 VALIDATION_STEPS = 20
@@ -54,15 +56,17 @@ class Objective:
         timesteps %= len(signals)
         signal = signals[timesteps].to(clean).view(-1, 1, 1, 1, 1)
         noise = torch.randn_like(clean)
+        noisy = add_noise(clean, noise, signal)
         predicted = self.parts.net(
-            add_noise(clean, noise, signal),
+            noisy,
             timesteps.to(clean.device),
             self.parts.embed(captions).float(),
             hint,
             conditions,
         )
+        predicted = through_gate(predicted.float(), noisy, conditions, signal)
         return {
-            "loss": F.mse_loss(predicted.float(), target(clean, noise, signal, "v_prediction")),
+            "loss": F.mse_loss(predicted, target(clean, noise, signal, "v_prediction")),
             "broken": sum(example.broken for example in examples),
         }
 
@@ -72,7 +76,8 @@ class Objective:
             latents = self.parts.encode(to_tensor(example.frames))
             conditions = flow_conditions(self.parts.encode, example.warped, example.occlusion)
             own = example.hint
-            hint = self.hints(example.frames) if own is None else (to_tensor(own) + 1) / 2
+            sources = example.sources if isinstance(example, Disguised) else example.frames
+            hint = self.hints(sources) if own is None else (to_tensor(own) + 1) / 2
         return Inputs(latents, hint.to(latents), conditions)
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""How FlowVid is trained. The defaults are the paper's. Imports nothing heavy."""
+"""How FlowVid is trained. The defaults are the paper's, but for the gate. Imports nothing heavy."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -26,6 +26,9 @@ class Recipe:
     """Train only a LoRA and the new layers, which needs far less memory."""
     rank: int = 32
     """The rank of the LoRA of --light."""
+    gate: bool | None = None
+    """Let the warped keyframe pass through a learned gate, and fill its holes from the source.
+    --no-gate is the paper's network. By default on, unless continuing one that has none."""
     frames: int = 16
     """Frames in a clip."""
     intervals: tuple[int, ...] = (2, 4, 8)

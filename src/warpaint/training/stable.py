@@ -4,7 +4,7 @@ import math
 import os
 import tempfile
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ with needs_extra("train"):
     from warpaint.models.flowvid.network.parts import Parts, ddim_table
     from warpaint.models.flowvid.sampling.hints import DepthHints, canny_hints
     from warpaint.training.clips import Clips
+    from warpaint.training.disguises import DisguisedClips
     from warpaint.training.flowvid import Objective
 
 PAPER = Recipe()
@@ -58,9 +59,11 @@ def train_stable(
     if recipe.light and weights.trained:
         raise WarpaintError(f"{recipe.model}: is already trained; light starts from stock weights")
     size = _checked_size(recipe, weights)
-    clips, rng = Clips(found, recipe, size), np.random.default_rng(recipe.seed)
+    recipe = replace(recipe, gate=_gated(recipe, weights, None if overwrite else output))
+    kind = DisguisedClips if recipe.gate else Clips
+    clips, rng = kind(found, recipe, size), np.random.default_rng(recipe.seed)
     clips.example(rng)  # a folder with no usable video should fail before the models load
-    shown = Clips(held_out, recipe, size).example(rng)
+    shown = kind(held_out, recipe, size).example(rng)
     _check_output(output, weights, overwrite)
 
     accelerator = launched(device)
@@ -88,6 +91,7 @@ def train_stable(
     loops = {field.name for field in fields(Settings)}
     about = {k: v for k, v in asdict(recipe).items() if k not in loops | MAY_CHANGE}
     about |= {"size": size, "control": weights.control}
+    about["gate"] = recipe.gate or None  # runs from before the gate do not mention it
     about["model"] = _fingerprint(parts.net.unet.conv_out)
     about["controlnet"] = _fingerprint(parts.net.hint_encoder.conv_in)
     with fitting_in_memory("training", "pass --light, or lower --frames or --size"):
@@ -121,6 +125,8 @@ def load_for_training(weights: Weights, recipe: Recipe) -> Parts:
         torch.default_generator.manual_seed(recipe.seed)
         if not parts.net.inflated:
             parts.net.inflate()
+        if recipe.gate and not parts.net.gated:
+            parts.net.add_gate()
         if recipe.light:
             parts.net.train_lightly(recipe.rank)
         else:
@@ -129,6 +135,17 @@ def load_for_training(weights: Weights, recipe: Recipe) -> Parts:
         parts.net.enable_gradient_checkpointing()
     parts.net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return parts
+
+
+def _gated(recipe: Recipe, weights: Weights, resumed: Path | None) -> bool:
+    """As asked; or else as the run that is resumed, or the model that is trained further."""
+    if recipe.gate is False and weights.trained and checkpoint.holds_gate(weights.trained):
+        raise WarpaintError(f"{recipe.model}: has a gate, which cannot be taken out")
+    if recipe.gate is not None:
+        return recipe.gate
+    state = resumed / checkpoints.FILE if resumed else None
+    earlier = state if state and state.exists() else weights.trained
+    return earlier is None or checkpoint.holds_gate(earlier)
 
 
 def _fingerprint(layer: torch.nn.Conv2d) -> str:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from warpaint.errors import WarpaintError
@@ -73,9 +74,12 @@ def origin(toy):
     return checkpoint.Origin(base=str(toy / "base"), controlnet=str(toy / "canny"), control="canny")
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("light", [False, True])
-def test_a_saved_checkpoint_predicts_the_same(parts, wake, options, toy, tmp_path, light):
+def test_a_saved_checkpoint_predicts_the_same(parts, wake, options, toy, tmp_path, light, version):
     net = parts.net.inflate()
+    if version == 2:
+        wake(net.add_gate().unet.conv_out.gate)
     if light:
         net.train_lightly(rank=2)
     optimizer = torch.optim.SGD([x for x in net.parameters() if x.requires_grad], lr=0.5)
@@ -84,6 +88,8 @@ def test_a_saved_checkpoint_predicts_the_same(parts, wake, options, toy, tmp_pat
         optimizer.step()
     file = checkpoint.save_checkpoint(net, origin(toy), tmp_path)
     assert all(is_new(name) or "lora" in name for name in load_file(file)) == light
+    with safe_open(file, "pt") as opened:
+        assert json.loads(opened.metadata()[checkpoint.FORMAT])["version"] == version
     for model in (tmp_path, file):
         loaded = Weights.find(options(model=str(model), controlnet=None)).load(torch.float32)
         torch.testing.assert_close(loaded.net(*inputs()), net(*inputs()), atol=1e-4, rtol=1e-4)
@@ -115,8 +121,8 @@ def test_checkpoints_that_cannot_be_used_say_why(parts, options, toy, tmp_path):
         Weights.find(options(model=moved))
     assert Weights.find(options(model=moved, base=str(toy / "base"))).trained
 
-    save_file({}, file, {checkpoint.FORMAT: json.dumps({"version": 2})})
-    with pytest.raises(WarpaintError, match="has format 2"):
+    save_file({}, file, {checkpoint.FORMAT: json.dumps({"version": 3})})
+    with pytest.raises(WarpaintError, match="has format 3"):
         Weights.find(options(model=str(file)))
 
     save_file({"unet.conv_in.bias": torch.zeros(8)}, file)

@@ -170,7 +170,9 @@ class StableModel(Model):
             if guesses:
                 start = stock_route(parts, options, guesses)
             else:
-                start = paper_route(parts, options, self.flow, anchor.painted, sources)
+                start = paper_route(
+                    parts, options, self.flow, anchor.painted, sources, self.carrier
+                )
             began = time.perf_counter()
             with self.compiler.running(graphs=len(sources) == options.batch):
                 latents = self._draw(parts, sources, start, generator, options, unwanted)

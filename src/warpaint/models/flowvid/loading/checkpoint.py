@@ -11,14 +11,14 @@ from safetensors.torch import load_file, save_file
 
 from warpaint.diffusion.schedules import Prediction
 from warpaint.errors import WarpaintError
-from warpaint.models.flowvid.loading.sources import blaming
-from warpaint.models.flowvid.network.video_net import VideoNet, is_new
+from warpaint.models.flowvid.loading.sources import blaming, names_in
+from warpaint.models.flowvid.network.video_net import GATE, VideoNet, is_new
 from warpaint.models.flowvid.options import Control
 from warpaint.staging import staged
 
 FILE = "flowvid.safetensors"
 FORMAT = "warpaint.flowvid"
-VERSION = 1
+PAPER, GATED = 1, 2  # the versions: the second adds the gate, and is shown other warped frames
 LORA_DOWN, LORA_UP = ".lora_A.default.weight", ".lora_B.default.weight"
 
 
@@ -40,7 +40,8 @@ def save_checkpoint(
     if any(LORA_UP in name for name in weights):
         weights = {name: x for name, x in weights.items() if is_new(name) or ".lora_" in name}
     base, controlnet = (_relative(name, folder) for name in (origin.base, origin.controlnet))
-    header = {"version": VERSION, **asdict(replace(origin, base=base, controlnet=controlnet))}
+    version = GATED if net.gated else PAPER
+    header = {"version": version, **asdict(replace(origin, base=base, controlnet=controlnet))}
     with staged(folder / FILE, overwrite=True) as draft:
         weights = {name: x.to("cpu", dtype).contiguous() for name, x in weights.items()}
         save_file(weights, draft, {FORMAT: json.dumps(header)})
@@ -53,20 +54,29 @@ def read_origin(file: Path) -> Origin | None:
         if FORMAT not in (opened.metadata() or {}):
             return None
         header = json.loads(opened.metadata()[FORMAT])
-        if (version := header.pop("version")) != VERSION:
-            raise WarpaintError(f"{file}: has format {version}, and this warpaint reads {VERSION}")
+        if (version := header.pop("version")) not in (PAPER, GATED):
+            raise WarpaintError(
+                f"{file}: has format {version}, and this warpaint reads up to {GATED}"
+            )
         for key in ("base", "controlnet"):
             if header[key].startswith("./"):
                 header[key] = os.path.normpath(file.parent.resolve() / header[key])
         return Origin(**header)
 
 
+def holds_gate(file: Path) -> bool:
+    """Of a model, or of the state that a run resumes from."""
+    return any(GATE in name for name in names_in(file))
+
+
 @torch.no_grad()
 def load_checkpoint(net: VideoNet, file: Path) -> None:
     """Put trained weights into a freshly inflated network. A LoRA is folded into its layers."""
-    weights = net.state_dict()
     with blaming(file):
         trained = load_file(file)
+        if holds_gate(file):
+            net.add_gate()
+        weights = net.state_dict()
         light = [name.removesuffix(LORA_UP) for name in trained if name.endswith(LORA_UP)]
         for layer in light:
             up, down = (trained.pop(layer + end).float() for end in (LORA_UP, LORA_DOWN))

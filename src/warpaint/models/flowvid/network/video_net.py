@@ -22,6 +22,7 @@ from warpaint.models.flowvid.network.layers import (
 from warpaint.models.flowvid.network.reuse import Reuse
 from warpaint.models.flowvid.options import FusionLayers
 
+GATE = "unet.conv_out.gate."
 LORA_TARGETS = ["to_q", "to_k", "to_v", "to_out.0", "ff.net.0.proj", "ff.net.2"]
 
 
@@ -35,7 +36,7 @@ class VideoNet(nn.Module):
         super().__init__()
         self.unet, self.controlnet = unet, controlnet
         self.batch = Batch()
-        self.inflated = False
+        self.inflated = self.gated = False
         # Taken out of the ControlNet, which would embed the same hint again at every step.
         self.hint_encoder = controlnet.controlnet_cond_embedding
         self.hint_is_bgr = controlnet.config.controlnet_conditioning_channel_order == "bgr"
@@ -57,6 +58,14 @@ class VideoNet(nn.Module):
         for network in (self.unet, self.controlnet):
             network.conv_in = _widened(network.conv_in, 2 * self.unet.config.out_channels + 1)
         self.inflated = True
+        return self
+
+    def add_gate(self) -> "VideoNet":
+        """Give the prediction one more channel, which `sampling.gate.through_gate` takes off."""
+        last = self.unet.conv_out
+        last.gate = zeroed(nn.Conv2d(last.in_channels, 1, 3, padding=1)).to(last.weight)
+        last.register_forward_hook(_run_gate)
+        self.gated = True
         return self
 
     def train_lightly(self, rank: int) -> "VideoNet":
@@ -174,8 +183,8 @@ class VideoNet(nn.Module):
 
 
 def is_new(name: str) -> bool:
-    """Whether inflation adds or widens the parameter of this name."""
-    return ".temporal." in name or name.startswith(("unet.conv_in.", "controlnet.conv_in."))
+    """Whether inflation or the gate adds or widens the parameter of this name."""
+    return ".temporal." in name or name.startswith(("unet.conv_in.", "controlnet.conv_in.", GATE))
 
 
 def layers_of(network: nn.Module, kind: type | tuple[type, ...]) -> list[Any]:
@@ -190,6 +199,10 @@ def _append(layer: nn.Module, temporal: nn.Module) -> None:
 
 def _run_temporal(layer: Any, _inputs: Any, output: Tensor) -> Tensor:
     return layer.temporal(output)
+
+
+def _run_gate(layer: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    return torch.cat([output, layer.gate(*inputs)], dim=1)
 
 
 def _widened(conv: Any, extra: int) -> nn.Module:

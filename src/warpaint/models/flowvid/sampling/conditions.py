@@ -8,12 +8,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpaint.images import Field, Image
+from warpaint.composite.layers import over
+from warpaint.images import Field, Image, resize
+from warpaint.models.flowvid.colour import Palette
 from warpaint.models.flowvid.options import Condition
+from warpaint.models.flowvid.warping import Warping
+from warpaint.models.protocol import Keyframe, Model
 from warpaint.tensors import to_tensor
 from warpaint.tracking.flow import Flow, occluded, warp
 
 GREY = 128
+QUICK = Warping()  # training needs a carrier with no network
+MISFIT = 20.0  # an edit this far from a plain recolouring, in 8-bit levels, halves the mask
+TRACKED_SHARE = 0.25  # of the mask that is left where the flow is sure
 
 
 class Motion(NamedTuple):
@@ -21,6 +28,14 @@ class Motion(NamedTuple):
 
     to_first: Field
     occlusion: Field  # 1 where the first frame does not show this pixel
+
+
+class Warped(NamedTuple):
+    """The first frame's paint in each frame of a clip: stacks, with the first frame included."""
+
+    images: Image
+    mask: Field  # 1 where the image is not to be believed
+    tracked: Field  # 1 where the first frame's own paint reaches
 
 
 def measure_motion(sources: Sequence[Image] | Image, flow: Flow) -> Motion:
@@ -39,6 +54,22 @@ def warp_first(first: Image, motion: Motion) -> Image:
     warped = np.stack([warp(first, flow) for flow in motion.to_first])
     warped[motion.occlusion > 0] = GREY
     return warped
+
+
+def carry_first(first: Image, sources: Image, carrier: Model = QUICK) -> Warped:
+    """For the gated network: tracked paint, and a guess from the source in place of grey.
+
+    Flow straight to the first frame loses far more than is occluded, and a VAE spreads the grey
+    over the latents that were not.
+    """
+    key = Keyframe(sources[0], first)
+    layers = [*carrier.propagate(key, sources[1:])]
+    whole = np.ones(first.shape[:2], np.float32)
+    tracked = np.stack([whole, *(resize(x.confidence, whole.shape) for x in layers)])
+    unexplained = first - key.source @ Palette(key).edit
+    misfit = float(unexplained.var((0, 1)).mean()) ** 0.5
+    mask = (1 - (1 - TRACKED_SHARE) * tracked) * (misfit / (misfit + MISFIT))
+    return Warped(np.stack([first, *map(over, layers, sources[1:])]), mask, tracked)
 
 
 def flow_conditions(encode: Callable[[Tensor], Tensor], warped: Image, occlusion: Field) -> Tensor:

@@ -15,6 +15,7 @@ from warpaint.diffusion.schedules import Estimate, Prediction, add_noise, estima
 from warpaint.errors import WarpaintError
 from warpaint.models.flowvid.network.reuse import Reuse
 from warpaint.models.flowvid.network.video_net import VideoNet
+from warpaint.models.flowvid.sampling.gate import through_gate
 
 # The inputs of a step's fusing layers: half the size of the keys and values that come from them.
 Recorded = list[Tensor]
@@ -73,6 +74,13 @@ class Context(NamedTuple):
         ).float()
         return torch.lerp(predicted[0], predicted[-1], self.guidance)
 
+    def estimate(
+        self, predicted: Tensor, noisy: Tensor, signal: float, kind: Prediction
+    ) -> Estimate:
+        return estimate(
+            through_gate(predicted, noisy, self.conditions, signal), noisy, signal, kind
+        )
+
     def predict_recording(self, noisy: Tensor, timestep: int) -> tuple[Tensor, Recorded]:
         with self.net.batch.fusing("record"):
             return self.predict(noisy, timestep), self.net.take_recorded()
@@ -102,7 +110,7 @@ def invert(
             predicted, recorded[step] = context.predict_recording(noisy, steps.timesteps[step])
         else:
             predicted = context.predict(noisy, steps.timesteps[step])
-        return estimate(predicted, noisy, steps.signals[step + 1], steps.prediction)
+        return context.estimate(predicted, noisy, steps.signals[step + 1], steps.prediction)
 
     return ddim_inversion(denoise, latents, steps.signals), recorded
 
@@ -140,7 +148,7 @@ def redraw(
             predicted = now.predict_fused(noisy, timestep, recorded.pop(step))
         else:
             predicted = now.predict(noisy, timestep, features)
-        return estimate(predicted, noisy, signal, steps.prediction)
+        return context.estimate(predicted, noisy, signal, steps.prediction)
 
     if steps.fast:
         drawn = consistency(denoise, start, steps.signals, fresh_noise)

@@ -1,6 +1,7 @@
 """The two ways to start a batch of key frames from its anchor: the first frame, already painted."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from warpaint.images import Field, Image, resize
 from warpaint.models.flowvid.network.parts import Parts
 from warpaint.models.flowvid.options import PromptOptions
 from warpaint.models.flowvid.sampling.conditions import (
+    Warped,
+    carry_first,
     flow_conditions,
     keep_only,
     measure_motion,
@@ -37,26 +40,39 @@ class Start(NamedTuple):
 
 
 def paper_route(
-    parts: Parts, options: PromptOptions, flow: Flow, painted: Image, sources: Image
+    parts: Parts,
+    options: PromptOptions,
+    flow: Flow,
+    painted: Image,
+    sources: Image,
+    carrier: Model,
 ) -> Start:
     """From pure noise, with the warped anchor as a condition that the network learnt to doubt."""
-    motion = measure_motion(sources, flow)
+    motion = None if parts.net.gated else measure_motion(sources, flow)
 
-    def conditions(first: Image) -> Tensor:
-        return flow_conditions(parts.encode, warp_first(first, motion), motion.occlusion)
+    def conditions(first: Image) -> tuple[Warped, Tensor]:
+        if motion:
+            warped = Warped(warp_first(first, motion), motion.occlusion, 1 - motion.occlusion)
+        else:
+            warped = carry_first(first, sources, carrier)
+        return warped, flow_conditions(parts.encode, warped.images, warped.mask)
 
-    shown = conditions(painted)
+    warped, shown = conditions(painted)
     latents = shown[:, : parts.vae.config.latent_channels]
     strength = torch.ones_like(latents)
     if "first" in options.conditions:
         strength[0] = 0
-    return Start(
+    start = Start(
         latents,
         strength,
-        1 - motion.occlusion,
+        warped.tracked,
         keep_only(shown, options.conditions),
-        lambda: keep_only(conditions(sources[0]), options.conditions),
+        lambda: keep_only(conditions(sources[0])[1], options.conditions),
     )
+    if motion or "warped" not in options.conditions:
+        return start
+    pixels = to_tensor(warped.images, parts.vae.device)
+    return start._replace(restore=partial(with_detail, parts, pixels, latents, 1 - shown[:, -1:]))
 
 
 def followed(keys: Sequence[int]) -> list[int]:
@@ -84,12 +100,15 @@ def stock_route(parts: Parts, options: PromptOptions, guesses: Sequence[Layer]) 
     strength[0] = 0
     if least == most:
         return Start(latents, strength, tracked)
-    # What the VAE loses would flicker, and add up from batch to batch. Tracked paint gets it back.
-    kept = F.interpolate(1 - strength[1:] / most, pixels.shape[2:], mode="bilinear")
-
-    def restore(decoded: Tensor) -> Tensor:
-        # If tracked paint was not redrawn, `decoded` shows the loss, and saves decoding twice.
-        lossy = decoded if least == 0 else parts.decode(latents[1:])
-        return decoded + kept * (pixels[1:] - lossy)
-
+    # If tracked paint was not redrawn, the result shows the VAE's loss, and saves decoding twice.
+    restore = partial(with_detail, parts, pixels, latents if least else None, 1 - strength / most)
     return Start(latents, strength, tracked, restore=restore)
+
+
+def with_detail(
+    parts: Parts, pixels: Tensor, latents: Tensor | None, kept: Tensor, decoded: Tensor
+) -> Tensor:
+    """What the VAE loses would flicker, and add up from batch to batch. Kept paint gets it back."""
+    lossy = decoded if latents is None else parts.decode(latents[1:])
+    share = F.interpolate(kept[1:], pixels.shape[2:], mode="bilinear")
+    return decoded + share * (pixels[1:] - lossy)
