@@ -34,7 +34,7 @@ def stable(
     device: Device = "auto",
     overwrite: Flag = False,
 ) -> None:
-    """Train FlowVid on Stable Diffusion, by the paper's recipe.
+    """Train FlowVid on Stable Diffusion, by the paper's recipe and with a gate.
 
     Args:
         videos: A folder of videos, each with a caption in NAME.txt or in metadata.csv.

@@ -109,7 +109,8 @@ class PromptOptions(Group):
     """Stable Diffusion draws one frame in this many; the others follow the source's motion."""
     between: Between | None = None
     """What carries paint to those others: the built-in model or, by default with --fast, flow
-    alone, which is much quicker and rougher at moving outlines."""
+    alone, which is much quicker and rougher at moving outlines. It also makes a gated checkpoint's
+    warped keyframe."""
     batch: int = 16
     """Key frames drawn together, the first of them known. Fewer need less memory."""
     fusion: float = 0.0
