@@ -1,5 +1,7 @@
 """Image sequences keep their depth, their alpha and their headers wherever no paint lies."""
 
+import subprocess
+
 import cv2
 import numpy as np
 import OpenImageIO as oiio
@@ -220,3 +222,17 @@ def test_frames_in_memory_keep_sixteen_bits(given, tmp_path):
     frames = deepened()
     assert not restyle(given(frames), tmp_path / "a.#.tif")
     assert np.array_equal(read_still(tmp_path / "a.3.tif")[0][UNTOUCHED], frames[3][UNTOUCHED])
+
+
+@pytest.mark.parametrize("suffix", [".exr", ".dpx"])
+def test_a_sequence_s_clock_goes_into_a_video(suffix, tmp_path):
+    def edit(spec):
+        spec.attribute("smpte:TimeCode", oiio.TypeTimeCode, (0x10595923, 0))
+
+    frames = np.float32(FRAMES / 255) if suffix == ".exr" else deepened()
+    source = write_sequence(tmp_path / "in", suffix, frames, edit)
+    assert "timecode" not in "".join(restyle(source, tmp_path / "a.mov", start=2))
+    probed = ["ffprobe", "-v", "error", "-show_entries", "stream_tags=timecode", tmp_path / "a.mov"]
+    assert "timecode=11:00:00:01" in subprocess.check_output(probed, text=True)
+    assert "timecode" in restyle(source, tmp_path / "a.####.tif")[0]
+    assert not restyle(source, tmp_path / f"out/a.####{suffix}")

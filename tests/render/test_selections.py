@@ -127,3 +127,9 @@ def test_a_bad_selection_names_its_cause(options, cause):
 def test_a_matte_needs_a_mask():
     with pytest.raises(warpaint.WarpaintError, match="give a mask"):
         warpaint.matte(FRAMES, output="out/")
+
+
+def test_a_range_with_no_edit_in_its_shot_gives_the_source():
+    remove = {0: dab(40, 20, 255)[..., 3]}
+    output = warpaint.restyle_frames(FRAMES[:4], remove=remove, cuts=[2], start=2)
+    assert np.array_equal([*output], FRAMES[2:4])

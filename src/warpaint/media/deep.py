@@ -75,10 +75,20 @@ def deep_form(path: Path) -> Form:
             colour=_colour(file),
             has_alpha=alpha is not None,
             codec=file.format_name(),
+            timecode=_timecode(spec),
         )
         while form.codec == "openexr" and file.seek_subimage(file.current_subimage() + 1, 0):
             others.append(file.spec().get_string_attribute("name"))
         return replace(form, channels=tuple(others))
+
+
+def _timecode(spec: Any) -> str | None:
+    """SMPTE packs it as decimal digits of four bits each, with flags in the spare bits."""
+    packed, _ = spec.getattribute("smpte:TimeCode") or (0, 0)
+    if packed in (0, 2**32 - 1):  # writers leave either where there is none
+        return None
+    digits, mark = f"{packed & 0x3F7F7F3F:08x}", ";" if packed & 0x40 else ":"
+    return f"{digits[:2]}:{digits[2:4]}:{digits[4:6]}{mark}{digits[6:]}"
 
 
 def read_deep(path: Path) -> Plate:

@@ -16,7 +16,7 @@ from warpaint.media.colour import BT709_CODE, UNTAGGED, VIEW
 from warpaint.media.formats import CODECS, Container
 from warpaint.media.packing import Packer
 from warpaint.media.plate import Form
-from warpaint.media.tags import copy_tags
+from warpaint.media.tags import advanced, copy_tags
 from warpaint.media.tracks import Tracks
 from warpaint.media.video import open_container
 
@@ -52,6 +52,9 @@ def write_video(
             end = clip.times[-1] if clip.ends_early else None
             copy_tags(source, output, clip, end)
             tracks = None if silent else Tracks(source, output, clip.times[0], end, container)
+        elif form.timecode:
+            timecode = advanced(form.timecode, clip.start, round(rate))
+            stream.metadata["timecode"] = output.metadata["timecode"] = timecode
         output.start_encoding()
 
         def mux(frame: av.VideoFrame | None) -> None:

@@ -154,6 +154,8 @@ def picture_losses(source: Form, output: Form, suffix: str) -> list[str]:
     lost += ["alpha"] * (source.transparent and not output.has_alpha)
     lost += ["second fields"] * bool(source.field_order and not output.field_order)
     lost += ["other channels"] * (source.channels != output.channels)
+    if source.timecode and output.codec not in CODECS:
+        lost += ["timecode"] * (suffix != {"openexr": ".exr"}.get(source.codec or "", ".dpx"))
     sides = {side.name for side in source.first.side_data} if source.first else set()
     if output.colour != VIEW and output.codec != "hevc":
         lost += ["HDR10 metadata"] * ("MASTERING_DISPLAY_METADATA" in sides)

@@ -137,6 +137,7 @@ class Form:
     turned: bool = False  # or mirrored, from how it is stored
     codec: str | None = None
     container: Path | None = None  # the file that holds its sound and its other tracks
+    timecode: str | None = None  # of a sequence's first file
 
     @property
     def dtype(self) -> type:

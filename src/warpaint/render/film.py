@@ -66,7 +66,7 @@ class Film:
         indices = iter(self.footage.wanted)
         with closing(in_step(streams, self.footage.wanted)) as steps:
             for layers in steps:
-                yield self._finished(next(indices), layers) if layers else None
+                yield self._finished(next(indices), layers) if layers is not None else None
 
     def _finished(self, index: int, layers: Sequence[Layer | None]) -> Finished:
         paint = flattened(
