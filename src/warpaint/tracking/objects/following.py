@@ -18,7 +18,6 @@ from warpaint.tracking.fields import (
     largest,
     mean,
     paste,
-    reduced,
     scaled,
     shrink,
     shrunk,
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 
 EVERY = 3  # frames, of which SAM sees one
 MEMORIES = 2  # of its latest frames, besides the keyframe; more are slower and no better
-FLOW_RESOLUTION = 320  # for the flow that carries its masks, which are coarser still
 SURE = 6.0  # a logit
 DOUBT = 8.0  # levels of mismatch along the flow, which halve a neighbouring frame's say
 LOST, TOO_FAST = 0.08, 0.13  # a say that is none, and the share of the outline that may have it
@@ -94,10 +92,8 @@ def _groups(frames: Iterator[Image], first: int) -> Iterator[list[Image]]:
 def _between(frame: Image, sides: list[tuple[Image, Field]], flows: Flows) -> tuple[Field, float]:
     """Logits, and the share of their outline that neither side explains."""
     total = weights = np.zeros(frame.shape[:2], np.float32)
-    small = reduced(frame.shape, FLOW_RESOLUTION)
     for other, logits in sides:
-        flow = flows.fine(resize(frame, small), resize(other, small))
-        flow = resize(flow * np.float32(frame.shape[1] / small[1]), frame.shape)
+        flow = flows.fine(frame, other)
         weight = 1 / (1 + np.square(difference(frame, warp(other, flow), 5) / DOUBT)) ** 2
         total, weights = total + weight * warp(logits, flow), weights + weight
     inside = total > 0
