@@ -25,7 +25,8 @@ def probe(path):
     return json.loads(run("ffprobe", "-of", "json", "-show_streams", "-show_packets", path))
 
 
-def play(path):
+def play(path, *, sited=False):
+    """ffmpeg takes colour to lie between pixels, unless told where the file has it `sited`."""
     facts = probe(path)
     stream = facts["streams"][0]
     packets = [packet for packet in facts["packets"] if packet["stream_index"] == 0]
@@ -35,6 +36,8 @@ def play(path):
         stream["width"] * Fraction(stream.get("sample_aspect_ratio", "1").replace(":", "/"))
     )
     scale = f"scale={width}:ih:flags=bicubic+accurate_rnd+full_chroma_int"
+    if sited:
+        scale += {"left": ":in_h_chr_pos=0:in_v_chr_pos=128"}[stream["chroma_location"]]
     exact = f"-vf {scale} -fps_mode passthrough"
     raw = run("ffmpeg", "-i", path, *exact.split(), "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
     frames = np.frombuffer(raw, np.uint8).reshape(-1, stream["height"], width, 3)

@@ -64,8 +64,9 @@ def test_it_has_the_clips_size_timing_and_sound(file, demo, source):
     assert [stream["codec_type"] for stream in probe(file)["streams"]] == ["video", "audio"]
 
 
-def test_the_first_frame_is_the_painting(demo, painting):
-    check({"error": np.abs(np.float32(demo.frames[0]) - painting).mean()}, {"error": 3.162})
+def test_the_first_frame_is_the_painting(file, painting):
+    first = play(file, sited=True).frames[0]
+    check({"error": np.abs(np.float32(first) - painting).mean()}, {"error": 3.162})
 
 
 @pytest.mark.parametrize("where", PAINTED)
