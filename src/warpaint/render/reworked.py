@@ -57,10 +57,9 @@ class Reworked:
                 return self.model.rework(frame, layer, like)
 
         between = footage.source.checksums[min(origin, index) : max(origin, index) + 1]
-        models = self.model.fingerprint, self.model.edit_fingerprint
-        name = digest(
-            "reworked", *models, *self(origin), *self.given(first), index - origin, between
-        )
+        key = self(origin)
+        models = self.model.fingerprint, self.model.variant(key), self.model.edit_fingerprint
+        name = digest("reworked", *models, *key, *self.given(first), index - origin, between)
         self.pictures.append(stored(self.store, name, rework))
         self.made[index] = len(self.pictures) - 1, first
 
