@@ -1,7 +1,7 @@
 """What a user should know of a run that goes on all the same."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 Notify = Callable[[str], object]
 Progress = Callable[[int, int], object]  # frames done, and frames in all
@@ -9,6 +9,11 @@ Progress = Callable[[int, int], object]  # frames done, and frames in all
 
 class Caution(str):
     """A line that says that the result may not be what the user meant."""
+
+
+def in_words(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def log(line: str) -> None:

@@ -9,6 +9,7 @@ from warpaint.bookmarks import Bookmark
 from warpaint.images import Field, Image, resize
 
 SURE = np.ones((1, 1), np.float32)
+TRACKED = 0.75  # a confidence from which paint counts as wholly tracked
 
 
 class Layer(NamedTuple):

@@ -31,6 +31,7 @@ from warpaint.media.plate import Form, Plate
 from warpaint.media.png import encode_png
 from warpaint.media.tracks import track_losses
 from warpaint.media.video import open_container
+from warpaint.notices import in_words
 from warpaint.staging import staged
 
 QUALITY = 75
@@ -93,8 +94,7 @@ class Output:
                 lost += track_losses(container, self.container)
         if not lost:
             return None
-        listed = " and ".join(filter(None, [", ".join(lost[:-1]), lost[-1]]))
-        return f"{self.name} cannot keep the source's {listed}"
+        return f"{self.name} cannot keep the source's {in_words(lost)}"
 
     @contextmanager
     def claimed(

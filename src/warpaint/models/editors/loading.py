@@ -15,7 +15,7 @@ from warpaint.digests import digest
 from warpaint.errors import WarpaintError
 from warpaint.models.editors.pipelines import PipelineEditor
 from warpaint.models.flowvid.loading.loras import fold_in, lora_file
-from warpaint.models.flowvid.loading.sources import Source, blaming, quietly
+from warpaint.models.flowvid.loading.sources import Source, blaming, gist, quietly
 from warpaint.models.flowvid.loading.weights import load_vae
 from warpaint.models.flowvid.memory import fitting_in_memory
 from warpaint.models.flowvid.options import PromptOptions
@@ -96,7 +96,7 @@ def _loaded(
                 source.folder, dtype=dtype, use_safetensors=True, **parts
             )
     except ImportError as error:  # such as torchvision, for Qwen's processor
-        raise WarpaintError(f"{source.name}: {' '.join(str(error).split())[:240]}") from error
+        raise WarpaintError(f"{source.name}: {gist(error)}") from error
     pipeline.set_progress_bar_config(disable=True)
     if lora:
         fold_in(pipeline, lora, options.lora_scale)

@@ -12,14 +12,13 @@ import numpy as np
 
 from warpaint.bookmarks import Bookmark
 from warpaint.composite.enlarge import lift
-from warpaint.composite.layers import Layer, over
+from warpaint.composite.layers import TRACKED, Layer, over
 from warpaint.errors import WarpaintError
 from warpaint.images import Image, resize
 from warpaint.models.flowvid.colour import Palette
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.tracking.fields import soften
 
-SURE = 0.75  # a confidence from which paint counts as wholly tracked
 SEAM = 3  # pixels, at the size of the confidence
 
 
@@ -62,7 +61,7 @@ class EditorModel(Model):
         drawn = self.editor.draw(frame, result := over(carried, frame), self.lightly, self.seed)
         if self.calibration:
             drawn = Palette(like).calibrate(drawn, frame)
-        kept = resize(np.minimum(soften(carried.confidence, SEAM) / SURE, 1), frame.shape)
+        kept = resize(np.minimum(soften(carried.confidence, SEAM) / TRACKED, 1), frame.shape)
         return cv2.blendLinear(result, drawn, kept, 1 - kept)
 
     def propagate(

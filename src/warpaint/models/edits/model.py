@@ -16,6 +16,7 @@ from warpaint.models.edits.recolour import RecolourModel
 from warpaint.models.edits.removal import RemovalModel
 from warpaint.models.options import Kind
 from warpaint.models.protocol import Keyframe, Model
+from warpaint.notices import in_words
 from warpaint.streams import close, copies
 from warpaint.tracking.trackers import Trackers
 
@@ -56,7 +57,7 @@ class EditsModel(Model):
         names = [
             NAMES[kind] + f" ({count} of them)" * (count > 1) for kind, count in counts.items()
         ]
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or None
+        return in_words(names) or None
 
     def variant(self, keyframe: Keyframe) -> object:
         models = [self._model(edit.kind) for edit in self._edits(keyframe)] or [self.look()]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -46,11 +47,11 @@ class Request(do.Message):
     frame: do.Frame = 0
 
     @property
-    def label(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def label(self) -> str: ...
 
-    def run(self, studio: Studio, work: Work, snapshot: Snapshot) -> Outcome:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, studio: Studio, work: Work, snapshot: Snapshot) -> Outcome: ...
 
     def task(self, snapshot: Snapshot, channel: Channel) -> Outcome:
         return self.run(*snapshot.open(channel), snapshot)

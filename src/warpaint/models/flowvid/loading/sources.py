@@ -32,6 +32,10 @@ HUB_FAILURES = {  # a subclass before its parent
 }
 
 
+def gist(error: Exception) -> str:
+    return " ".join(str(error).split())[:240] or type(error).__name__
+
+
 @contextmanager
 def blaming(name: str | Path) -> Iterator[None]:
     """Turn what the libraries raise about a model's files, of many kinds, into one line."""
@@ -41,8 +45,7 @@ def blaming(name: str | Path) -> Iterator[None]:
         raise
     except Exception as error:
         known = (text for kind, text in HUB_FAILURES.items() if isinstance(error, kind))
-        detail = " ".join(str(error).split())[:240] or type(error).__name__
-        raise WarpaintError(f"{name}: {next(known, f'cannot be loaded: {detail}')}") from error
+        raise WarpaintError(f"{name}: {next(known, f'cannot be loaded: {gist(error)}')}") from error
 
 
 @contextmanager

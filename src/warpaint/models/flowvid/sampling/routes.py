@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpaint.composite.layers import Layer, over
+from warpaint.composite.layers import TRACKED, Layer, over
 from warpaint.images import Field, Image, resize
 from warpaint.models.flowvid.network.parts import Parts
 from warpaint.models.flowvid.options import PromptOptions
@@ -24,8 +24,6 @@ from warpaint.models.flowvid.sampling.conditions import (
 from warpaint.models.protocol import Keyframe, Model
 from warpaint.tensors import to_tensor
 from warpaint.tracking.flow import Flow
-
-SURE = 0.75  # a confidence from which paint counts as wholly tracked
 
 
 class Start(NamedTuple):
@@ -94,7 +92,7 @@ def stock_route(parts: Parts, options: PromptOptions, guesses: Sequence[Layer]) 
     pixels = to_tensor(np.stack([frame.colour for frame in guesses]), parts.vae.device)
     latents = parts.encode(pixels)
     tracked = np.stack([resize(frame.confidence, latents.shape[2:]) for frame in guesses])
-    trust = (torch.from_numpy(tracked)[:, None].to(latents) / SURE).clamp_max(1)
+    trust = (torch.from_numpy(tracked)[:, None].to(latents) / TRACKED).clamp_max(1)
     most, least = options.redrawn, min(options.redrawn, options.tracked_strength)
     strength = most - (most - least) * trust
     strength[0] = 0
